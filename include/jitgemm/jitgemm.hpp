@@ -1,0 +1,12 @@
+// The whole C++ API of libjitgemm. These headers need C++17 and no CUDA header.
+#pragma once
+
+#include <jitgemm/error.hpp>
+#include <jitgemm/gemm.hpp>
+#include <jitgemm/options.hpp>
+#include <jitgemm/plan.hpp>
+#include <jitgemm/problem.hpp>
+#include <jitgemm/runtime.hpp>
+#include <jitgemm/settings.hpp>
+#include <jitgemm/target.hpp>
+#include <jitgemm/tensor.hpp>

@@ -1,0 +1,22 @@
+# What code inside the project compiles against: the private headers and the libraries behind them.
+add_library(jitgemm_private INTERFACE)
+target_include_directories(jitgemm_private INTERFACE
+  ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/kernels)
+target_link_libraries(jitgemm_private INTERFACE
+  jitgemm_cuda_headers fmt::fmt nlohmann_json::nlohmann_json Threads::Threads ${CMAKE_DL_LIBS})
+
+# Compiled once, for the shared library and for the tests and tools that reach below the public API.
+add_library(jitgemm_objects OBJECT)
+target_link_libraries(jitgemm_objects PUBLIC jitgemm_private)
+foreach(layer base cuda cache jit ops runtime)
+  add_subdirectory(${layer})
+endforeach()
+
+add_library(jitgemm_internal STATIC $<TARGET_OBJECTS:jitgemm_objects>)
+target_link_libraries(jitgemm_internal PUBLIC jitgemm_private)
+
+add_library(jitgemm SHARED $<TARGET_OBJECTS:jitgemm_objects>)
+add_library(jitgemm::jitgemm ALIAS jitgemm)
+target_include_directories(jitgemm PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+target_compile_features(jitgemm PUBLIC cxx_std_17)
+target_link_libraries(jitgemm PRIVATE $<BUILD_INTERFACE:jitgemm_private>)

@@ -1,0 +1,3 @@
+target_sources(jitgemm_objects PRIVATE
+  wgmma_header.cpp
+)

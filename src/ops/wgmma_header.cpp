@@ -1,0 +1,82 @@
+#include "ops/wgmma_header.hpp"
+
+#include <algorithm>
+#include <array>
+#include <string>
+
+#include <fmt/core.h>
+
+#include "base/error.hpp"
+
+namespace jitgemm::ops {
+namespace {
+
+struct Instruction {
+  std::string_view type, element, sum, sum_type, constraint;
+  int depth;
+  bool scales, transposes;  // Which immediates follow the predicate.
+};
+
+constexpr std::array kInstructions{
+    Instruction{"bf16", "Bf16", "float", "f32", "f", 16, true, true},
+    Instruction{"f16", "F16", "float", "f32", "f", 16, true, true},
+    Instruction{"tf32", "Tf32", "float", "f32", "f", 8, true, false},
+    Instruction{"s8", "std::int8_t", "std::int32_t", "s32", "r", 32, false, false},
+};
+
+constexpr std::string_view kSpecialization = R"(
+template <>
+struct Wgmma<{element}, {columns}> {{
+  template <bool kTransposeLeft, bool kTransposeRight>
+  JITGEMM_DEVICE static void start({sum} (&d)[{count}], std::uint64_t left, std::uint64_t right, bool accumulate) {{
+    asm volatile(
+        "{{ .reg .pred p; setp.ne.u32 p, %{predicate}, 0;"
+        " wgmma.mma_async.sync.aligned.m64n{columns}k{depth}.{sum_type}.{type}.{type} {{"
+        "{registers}"
+        "}}, %{left}, %{right}, p{immediates}; }}"
+        : {operands}
+        : "l"(left), "l"(right), "r"(int{{accumulate}}), "n"(int{{kTransposeLeft}}), "n"(int{{kTransposeRight}}));
+  }}
+}};
+)";
+
+std::string specialization(const WgmmaShape& shape) {
+  const auto* instruction = std::ranges::find(kInstructions, shape.type, &Instruction::type);
+  if (instruction == kInstructions.end()) fail(ErrorCode::unsupported, "wgmma has no type {}", shape.type);
+
+  constexpr int kRegistersPerLine = 16;
+  constexpr int kOperandsPerLine = 8;
+  const int count = shape.columns / 2;
+  std::string registers;
+  std::string operands;
+  for (int i = 0; i < count; ++i) {
+    if (i > 0) {
+      registers += i % kRegistersPerLine == 0 ? ",\"\n        \"" : ", ";
+      operands += i % kOperandsPerLine == 0 ? ",\n          " : ", ";
+    }
+    registers += fmt::format("%{}", i);
+    operands += fmt::format("\"+{}\"(d[{}])", instruction->constraint, i);
+  }
+  std::string immediates = instruction->scales ? ", 1, 1" : "";
+  if (instruction->transposes) immediates += fmt::format(", %{}, %{}", count + 3, count + 4);
+
+  return fmt::format(fmt::runtime(kSpecialization), fmt::arg("element", instruction->element),
+                     fmt::arg("columns", shape.columns), fmt::arg("sum", instruction->sum),
+                     fmt::arg("count", count), fmt::arg("depth", instruction->depth),
+                     fmt::arg("sum_type", instruction->sum_type), fmt::arg("type", shape.type),
+                     fmt::arg("registers", registers), fmt::arg("operands", operands),
+                     fmt::arg("left", count), fmt::arg("right", count + 1), fmt::arg("predicate", count + 2),
+                     fmt::arg("immediates", immediates));
+}
+
+}  // namespace
+
+Header wgmma_header(std::span<const WgmmaShape> shapes) {
+  std::string text = "// Generated: the wgmma instructions of one kernel.\n#pragma once\n\n";
+  text += "namespace jitgemm::kernels::ptx {\n";
+  for (const WgmmaShape& shape : shapes) text += specialization(shape);
+  text += "\n}  // namespace jitgemm::kernels::ptx\n";
+  return {"ptx/wgmma_instructions.cuh", std::move(text)};
+}
+
+}  // namespace jitgemm::ops

@@ -1,0 +1,1 @@
+target_sources(jitgemm_objects PRIVATE)
