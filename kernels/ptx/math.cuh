@@ -1,0 +1,66 @@
+// Conversions between element types, and the arithmetic that C++ operators do not reach.
+#pragma once
+
+#include "params/types.cuh"
+#include "ptx/thread.cuh"
+#include "std/bit.cuh"
+#include "std/type_traits.cuh"
+
+namespace jitgemm::kernels::ptx {
+
+JITGEMM_DEVICE float to_float(F16 value) {
+  float result;
+  asm("cvt.f32.f16 %0, %1;" : "=f"(result) : "h"(value.bits));
+  return result;
+}
+
+/// Rounds to the nearest, ties to even.
+JITGEMM_DEVICE F16 to_f16(float value) {
+  F16 result;
+  asm("cvt.rn.f16.f32 %0, %1;" : "=h"(result.bits) : "f"(value));
+  return result;
+}
+
+/// Rounds two values to Bf16 or F16 at once, to the nearest, ties to even. Needs sm_80.
+template <class T>
+JITGEMM_DEVICE Packet<T, 2> to_pair(float first, float second) {
+  std::uint32_t bits;
+  // The instruction's first source goes to the high half.
+  if constexpr (std::is_same_v<T, Bf16>) {
+    asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(bits) : "f"(second), "f"(first));
+  } else {
+    asm("cvt.rn.f16x2.f32 %0, %1, %2;" : "=r"(bits) : "f"(second), "f"(first));
+  }
+  return std::bit_cast<Packet<T, 2>>(bits);
+}
+
+/// Rounds to the nearest, ties away from zero. Needs sm_80.
+JITGEMM_DEVICE Tf32 to_tf32(float value) {
+  Tf32 result;
+  asm("cvt.rna.tf32.f32 %0, %1;" : "=r"(result.bits) : "f"(value));
+  return result;
+}
+
+/// a * b + c, rounded once.
+JITGEMM_DEVICE float multiply_add(float a, float b, float c) { return __fmaf_rn(a, b, c); }
+
+/// a * b, rounded by itself: the compiler never fuses it with an addition that follows.
+JITGEMM_DEVICE float multiply(float a, float b) { return __fmul_rn(a, b); }
+
+/// 2 to the power of x, within 2 units in the last place. Subnormal results become zero.
+JITGEMM_DEVICE float fast_exp2(float x) {
+  float result;
+  asm("ex2.approx.ftz.f32 %0, %1;" : "=f"(result) : "f"(x));
+  return result;
+}
+
+/// 1 / x, within 1 unit in the last place. Subnormal results become zero.
+JITGEMM_DEVICE float fast_reciprocal(float x) {
+  float result;
+  asm("rcp.approx.ftz.f32 %0, %1;" : "=f"(result) : "f"(x));
+  return result;
+}
+
+JITGEMM_DEVICE float error_function(float x) { return erff(x); }
+
+}  // namespace jitgemm::kernels::ptx
