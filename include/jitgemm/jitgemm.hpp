@@ -6,7 +6,9 @@
 #include <jitgemm/options.hpp>
 #include <jitgemm/plan.hpp>
 #include <jitgemm/problem.hpp>
+#include <jitgemm/problem_file.hpp>
 #include <jitgemm/runtime.hpp>
 #include <jitgemm/settings.hpp>
 #include <jitgemm/target.hpp>
 #include <jitgemm/tensor.hpp>
+#include <jitgemm/tuning.hpp>
