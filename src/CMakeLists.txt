@@ -3,7 +3,7 @@ add_library(jitgemm_private INTERFACE)
 target_include_directories(jitgemm_private INTERFACE
   ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/kernels)
 target_link_libraries(jitgemm_private INTERFACE
-  jitgemm_cuda_headers fmt::fmt nlohmann_json::nlohmann_json Threads::Threads ${CMAKE_DL_LIBS})
+  jitgemm_cuda_headers jitgemm_fmt jitgemm_xxhash nlohmann_json::nlohmann_json Threads::Threads ${CMAKE_DL_LIBS})
 
 # Compiled once, for the shared library and for the tests and tools that reach below the public API.
 add_library(jitgemm_objects OBJECT)
