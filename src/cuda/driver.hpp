@@ -1,6 +1,7 @@
 // The CUDA driver, opened with dlopen on first use.
 #pragma once
 
+#include <cstdint>
 #include <string>
 
 #include <cuda.h>
@@ -98,6 +99,9 @@ class Driver {
 
  private:
   [[noreturn]] void report(CUresult result, const char* call) const;
+  [[nodiscard]] std::string describe(CUresult result) const;
+
+  std::uint32_t generation_ = 0;  ///< fork_generation() when cuInit ran.
 };
 
 }  // namespace jitgemm::cuda
