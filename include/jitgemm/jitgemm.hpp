@@ -1,6 +1,7 @@
 // The whole C++ API of libjitgemm. These headers need C++17 and no CUDA header.
 #pragma once
 
+#include <jitgemm/cache.hpp>
 #include <jitgemm/error.hpp>
 #include <jitgemm/gemm.hpp>
 #include <jitgemm/options.hpp>

@@ -4,6 +4,7 @@
 #include <array>
 #include <compare>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -14,6 +15,8 @@ struct Digest {
 
   /// 32 lower-case digits.
   [[nodiscard]] std::string hex() const;
+  /// Takes exactly what hex() gives.
+  [[nodiscard]] static std::optional<Digest> from_hex(std::string_view text);
 
   friend auto operator<=>(const Digest&, const Digest&) = default;
 };

@@ -1,6 +1,7 @@
 // From a program to its cubin, through the caches.
 #pragma once
 
+#include <chrono>
 #include <functional>
 #include <memory>
 #include <string>
@@ -22,10 +23,11 @@ struct Cubin {
   bool compiled = false;  ///< By this Compiler, rather than read from disk.
 };
 
-/// Thread-safe and fork-safe. It opens NVRTC only to compile, and never initialises CUDA.
+/// Thread-safe and fork-safe. It never initialises CUDA, and a hit needs no NVRTC.
 class Compiler {
  public:
-  explicit Compiler(const Settings& settings);
+  /// `lock_wait` is how long to wait for another process's compile of a kernel before repeating it.
+  explicit Compiler(const Settings& settings, std::chrono::milliseconds lock_wait = std::chrono::seconds(15));
   ~Compiler();
 
   /// The cubin from memory, else from disk, else from NVRTC. Threads and processes that want the same one
