@@ -1,1 +1,3 @@
+add_subdirectory(support)
+add_subdirectory(bench)
 add_subdirectory(cli)

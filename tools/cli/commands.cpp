@@ -4,10 +4,18 @@
 namespace jitgemm::cli {
 
 Command source_command();
+Command explain_command();
+Command bench_command();
+Command tune_command();
+Command doctor_command();
 
 std::vector<Command> commands() {
   return {
       source_command(),
+      explain_command(),
+      bench_command(),
+      tune_command(),
+      doctor_command(),
   };
 }
 

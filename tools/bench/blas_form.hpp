@@ -1,0 +1,32 @@
+// A product in the terms of BLAS, where every matrix is column-major.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+
+#include "bench/product.hpp"
+
+namespace jitgemm::bench {
+
+/// Matrices as they are stored. Strides are in elements.
+struct BlasMatrix {
+  std::size_t operand = 0;  ///< Its place in Product::operands.
+  std::int64_t rows = 0, columns = 0;
+  std::int64_t leading = 0;
+  std::int64_t batch_stride = 0;
+  bool transposed = false;  ///< Whether the product takes its transpose.
+};
+
+/// d = op(a) op(b) + c + bias, where the bias has one value for each row of d.
+struct BlasForm {
+  BlasMatrix a, b, d;
+  std::optional<BlasMatrix> c;
+  std::optional<std::size_t> bias;
+};
+
+/// A row-major output is computed as its transpose, with A and B exchanged. Returns nothing for scales, and
+/// for strides that BLAS cannot express.
+[[nodiscard]] std::optional<BlasForm> blas_form(const Product& product);
+
+}  // namespace jitgemm::bench

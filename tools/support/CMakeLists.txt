@@ -1,0 +1,3 @@
+add_library(jitgemm_tool_support STATIC process.cpp)
+target_include_directories(jitgemm_tool_support PUBLIC ${PROJECT_SOURCE_DIR}/tools)
+target_link_libraries(jitgemm_tool_support PUBLIC jitgemm_private)
