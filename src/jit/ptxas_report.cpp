@@ -1,6 +1,8 @@
 #include "jit/ptxas_report.hpp"
 
+#include <algorithm>
 #include <charconv>
+#include <limits>
 
 namespace jitgemm::jit {
 namespace {
@@ -12,7 +14,7 @@ int sum_before(std::string_view log, std::string_view unit) {
     const std::size_t start = log.substr(0, end).find_last_not_of("0123456789") + 1;
     int number = 0;
     std::from_chars(log.data() + start, log.data() + end, number);
-    sum += number;
+    sum += std::min(number, std::numeric_limits<int>::max() - sum);
   }
   return sum;
 }
@@ -29,7 +31,7 @@ PtxasReport parse_ptxas_report(std::string_view log) {
     std::from_chars(log.data() + used + kUsed.size(), log.data() + log.size(), report.registers);
   }
   report.stack_bytes = sum_before(log, " bytes stack frame");
-  report.spill_bytes = sum_before(log, " bytes spill stores") + sum_before(log, " bytes spill loads");
+  report.spill_bytes = sum_before(log, " bytes spill ");
   return report;
 }
 
