@@ -1,9 +1,16 @@
 cmake_minimum_required(VERSION 3.22)
-project(jitgemm VERSION 0.1.0 LANGUAGES CXX)
+project(jitgemm VERSION 0.1.0 LANGUAGES CXX
+  DESCRIPTION "GEMM kernels for NVIDIA GPUs, generated and compiled at run time")
 
-option(JITGEMM_BUILD_TOOLS "Build the jitgemm command and the emulator" ${PROJECT_IS_TOP_LEVEL})
+option(JITGEMM_BUILD_TOOLS "Build the jitgemm command, the emulator and the examples" ${PROJECT_IS_TOP_LEVEL})
 option(JITGEMM_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(JITGEMM_BUILD_FUZZERS "Build the libFuzzer programs (needs Clang)" OFF)
+option(JITGEMM_INSTALL "Add the rules that install the package" ${PROJECT_IS_TOP_LEVEL})
+set(JITGEMM_NVRTC_HINT_DIR "" CACHE PATH "A last folder in which the library looks for NVRTC")
+if(JITGEMM_BUILD_TESTS AND NOT JITGEMM_BUILD_TOOLS)
+  message(FATAL_ERROR "The tests run the command and the emulator: turn JITGEMM_BUILD_TOOLS on, or "
+    "JITGEMM_BUILD_TESTS off.")
+endif()
 
 if(PROJECT_IS_TOP_LEVEL)
   if(NOT CMAKE_BUILD_TYPE)
@@ -23,11 +30,16 @@ set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 add_compile_options(-Wall -Wextra -Wshadow)
 
+include(GNUInstallDirs)
 include(cmake/Dependencies.cmake)
 
 add_subdirectory(src)
 if(JITGEMM_BUILD_TOOLS)
   add_subdirectory(tools)
+  add_subdirectory(examples)
+endif()
+if(JITGEMM_INSTALL)
+  include(cmake/Install.cmake)
 endif()
 if(JITGEMM_BUILD_TESTS)
   enable_testing()

@@ -9,3 +9,5 @@ function(jitgemm_add_test name)
   target_link_libraries(${name} PRIVATE jitgemm_internal GTest::gmock GTest::gtest_main)
   gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST)
 endfunction()
+
+add_subdirectory(install)

@@ -58,8 +58,6 @@ class Buffer {
   std::size_t bytes_ = 0;
 };
 
-[[nodiscard]] inline void* pointer_to(CUdeviceptr address) {
-  return reinterpret_cast<void*>(address);  // NOLINT(performance-no-int-to-ptr)
-}
+[[nodiscard]] inline void* pointer_to(CUdeviceptr address) { return reinterpret_cast<void*>(address); }
 
 }  // namespace jitgemm::bench
