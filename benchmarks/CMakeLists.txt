@@ -1,0 +1,3 @@
+# A program of its own, since it replaces operator new and watches the library's calls to the driver.
+add_executable(jitgemm_latency latency.cpp)
+target_link_libraries(jitgemm_latency PRIVATE jitgemm_bench jitgemm_tool_support jitgemm_internal)
