@@ -1,3 +1,8 @@
 target_sources(jitgemm_objects PRIVATE
+  overlap.cpp
+  views.cpp
   wgmma_header.cpp
+  gemm/call.cpp
+  gemm/operands.cpp
+  gemm/problem.cpp
 )

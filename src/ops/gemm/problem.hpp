@@ -12,21 +12,15 @@
 #include <jitgemm/gemm.hpp>
 
 #include "ops/operation.hpp"
+#include "ops/views.hpp"
+#include "params/view.cuh"
 
 namespace jitgemm::ops::gemm {
 
-/// The most that a size, or the number of matrices in a batch, may be.
-inline constexpr std::int64_t kMaxSize = 0x7FFFFFFF;
+using ops::kMaxSize;
 
-/// How a matrix lies in memory, in the coordinates of the formula: A is [M, K] and B is [K, N].
-enum class Layout : std::uint8_t {
-  absent,
-  row_major,
-  column_major,
-  strided,     ///< Neither axis is contiguous.
-  per_row,     ///< A vector with one value for each row.
-  per_column,  ///< A vector with one value for each column.
-};
+/// On the host, layouts are in the coordinates of the formula: A is [M, K] and B is [K, N].
+using kernels::Layout;
 
 /// What a kernel knows of an operand when it is compiled.
 struct Form {
@@ -70,8 +64,7 @@ struct GemmProblem {
 };
 static_assert(std::has_unique_object_representations_v<GemmProblem>);
 
-/// Sets the layouts and `aligned` flags to those that a call on packed, 16-byte aligned buffers has. A
-/// matrix with one row or one column is row-major and column-major at once, and calls settle that one way.
+/// Sets the `aligned` flags to those that a call on packed, 16-byte aligned buffers has.
 void assume_packed(GemmProblem& problem);
 
 /// Refuses types and options that do not go together, and resets those that have no effect, so that problems

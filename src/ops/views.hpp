@@ -1,0 +1,54 @@
+// The rules that every operation's arguments keep.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include <jitgemm/tensor.hpp>
+
+namespace jitgemm::ops {
+
+/// The most that one axis may hold.
+inline constexpr std::int64_t kMaxSize = 0x7FFFFFFF;
+
+/// An argument that has been found sound by itself, with its strides spelled out.
+struct CheckedView {
+  /// Refuses an unknown type, too few axes, a size or stride out of range, and a null or misaligned pointer.
+  CheckedView(std::string_view argument_name, const Input& view, std::size_t min_axes);
+
+  /// Counted from the end, and 1 before the first axis, as broadcasting has it: size(0) is the last axis.
+  [[nodiscard]] std::int64_t size(std::size_t from_end) const {
+    return from_end < shape.size() ? shape[shape.size() - 1 - from_end] : 1;
+  }
+  /// Likewise, and 0 before the first axis.
+  [[nodiscard]] std::int64_t stride(std::size_t from_end) const {
+    return from_end < shape.size() ? strides[shape.size() - 1 - from_end] : 0;
+  }
+  [[nodiscard]] bool is_empty() const { return begin == end; }
+
+  std::string_view name;
+  const void* data;
+  DType dtype;
+  std::int64_t element_bytes;
+  const Dims& shape;
+  Dims strides;
+  std::uintptr_t begin = 0, end = 0;  ///< The addresses that it spans.
+};
+
+/// An optional argument counts as given if it has data or axes.
+inline bool is_given(const Input& view) { return view.data != nullptr || !view.shape.empty(); }
+
+/// The strides of a packed row-major array.
+Dims packed_strides(const Dims& shape);
+
+/// "[2, 3]".
+std::string to_string(const Dims& dims);
+
+/// Refuses an output in which two indices lead to one element.
+void refuse_self_overlap(const CheckedView& output);
+
+/// Refuses an output that shares a byte with an input. Interleaved views that share none are fine.
+void refuse_overlap(const CheckedView& output, const CheckedView& input);
+
+}  // namespace jitgemm::ops
