@@ -1,0 +1,7 @@
+# For tests that run kernels. Linking it builds the emulator too.
+add_library(jitgemm_test_support STATIC
+  backend.cpp
+)
+target_include_directories(jitgemm_test_support PUBLIC ${PROJECT_SOURCE_DIR}/tests)
+target_compile_options(jitgemm_test_support PRIVATE -O0)
+target_link_libraries(jitgemm_test_support PUBLIC jitgemm_internal PRIVATE jitgemm_emulator_identity)

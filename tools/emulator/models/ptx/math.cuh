@@ -1,0 +1,31 @@
+#pragma once
+
+#include "params/types.cuh"
+#include "ptx/thread.cuh"
+#include "std/bit.cuh"
+#include "std/type_traits.cuh"
+
+namespace jitgemm::emulator::model {
+
+JITGEMM_MODEL float to_float(kernels::F16 value);
+JITGEMM_MODEL kernels::F16 to_f16(float value);
+JITGEMM_FROM_SM80 kernels::Packet<kernels::Bf16, 2> to_bf16_pair(float first, float second);
+JITGEMM_FROM_SM80 kernels::Packet<kernels::F16, 2> to_f16_pair(float first, float second);
+
+template <class T>
+kernels::Packet<T, 2> to_pair(float first, float second) {
+  if constexpr (kernels::std::is_same_v<T, kernels::Bf16>) {
+    return to_bf16_pair(first, second);
+  } else {
+    return to_f16_pair(first, second);
+  }
+}
+
+JITGEMM_FROM_SM80 kernels::Tf32 to_tf32(float value);
+JITGEMM_MODEL float multiply_add(float a, float b, float c);
+inline float multiply(float a, float b) { return a * b; }
+JITGEMM_MODEL float fast_exp2(float x);
+JITGEMM_MODEL float fast_reciprocal(float x);
+JITGEMM_MODEL float error_function(float x);
+
+}  // namespace jitgemm::emulator::model

@@ -1,0 +1,59 @@
+#pragma once
+
+#include "model.cuh"
+#include "params/types.cuh"
+#include "std/cstdint.cuh"
+#include "std/qualifiers.cuh"
+
+namespace jitgemm::emulator::model {
+
+enum class WgmmaType : unsigned char { bf16, f16, tf32, s8 };
+
+constexpr WgmmaType wgmma_type(kernels::Bf16 /*unused*/) { return WgmmaType::bf16; }
+constexpr WgmmaType wgmma_type(kernels::F16 /*unused*/) { return WgmmaType::f16; }
+constexpr WgmmaType wgmma_type(kernels::Tf32 /*unused*/) { return WgmmaType::tf32; }
+constexpr WgmmaType wgmma_type(signed char /*unused*/) { return WgmmaType::s8; }
+
+/// What all the threads of a warpgroup must agree on.
+struct WgmmaOperands {
+  kernels::std::uint64_t left, right;
+  unsigned columns;
+  WgmmaType type;
+  bool transpose_left, transpose_right, accumulate;
+
+  bool operator==(const WgmmaOperands&) const = default;
+};
+
+namespace untyped {
+JITGEMM_ONLY_SM90A void wgmma(void* sums, const WgmmaOperands& operands, Place place);
+JITGEMM_ONLY_SM90A void wgmma_wait(unsigned pending, Place place);
+}  // namespace untyped
+
+template <class Element, int kColumns>
+struct Wgmma {
+  static_assert(kColumns >= 8 && kColumns <= 256 && kColumns % 8 == 0, "wgmma has no such width");
+  static_assert(sizeof(Element) > 1 || kColumns <= 24 || kColumns % 16 == 0, "s8 wgmma has no such width");
+
+  template <bool kTransposeLeft, bool kTransposeRight, class Sum>
+  static void start(Sum (&sums)[kColumns / 2], kernels::std::uint64_t left, kernels::std::uint64_t right,
+                    bool accumulate, Place place = here()) {
+    static_assert(sizeof(Element) == 2 || !(kTransposeLeft || kTransposeRight),
+                  "wgmma transposes only 16-bit operands");
+    untyped::wgmma(
+        sums, {left, right, kColumns, wgmma_type(Element{}), kTransposeLeft, kTransposeRight, accumulate},
+        place);
+  }
+};
+
+JITGEMM_ONLY_SM90A void wgmma_fence();
+JITGEMM_ONLY_SM90A void wgmma_commit();
+
+template <int kPending>
+void wgmma_wait(Place place = here()) {
+  untyped::wgmma_wait(kPending, place);
+}
+
+inline void pin_register(float& /*sum*/) {}
+inline void pin_register(int& /*sum*/) {}
+
+}  // namespace jitgemm::emulator::model
