@@ -10,4 +10,5 @@ function(jitgemm_add_test name)
   gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST)
 endfunction()
 
+add_subdirectory(support)
 add_subdirectory(install)
