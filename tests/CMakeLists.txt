@@ -12,3 +12,6 @@ endfunction()
 
 add_subdirectory(support)
 add_subdirectory(install)
+add_subdirectory(base)
+add_subdirectory(cache)
+add_subdirectory(jit)

@@ -50,7 +50,8 @@ class Store {
   bool named_;
   std::uint64_t cap_;
   std::chrono::milliseconds lock_wait_;
-  std::chrono::system_clock::time_point opened_ = std::chrono::system_clock::now();
+  /// A little early, because the clock that stamps files lags.
+  std::chrono::system_clock::time_point opened_ = std::chrono::system_clock::now() - std::chrono::seconds(1);
   Log log_;
   std::mutex mutex_;
   std::set<std::string> warned_;
