@@ -64,6 +64,14 @@ struct Compiler::State {
     };
   }
 
+  /// The search never picks such an NVRTC, but the settings may name one.
+  void warn_if_unloadable(const cuda::Nvrtc& nvrtc) {
+    if (settings.nvrtc.empty() || cuda::driver_loads(driver_version(), nvrtc.version)) return;
+    if (warned_of_nvrtc.exchange(true)) return;
+    log.warning("JITGEMM_NVRTC names NVRTC {}, whose kernels this machine's driver, for CUDA {}, cannot load",
+                cuda::version_text(nvrtc.version), cuda::version_text(driver_version()));
+  }
+
   [[noreturn]] void refuse_miss(const Program& program, const std::string& architecture, const Digest& key,
                                 const std::function<std::string()>& cure) {
     std::string remark;
@@ -87,6 +95,7 @@ struct Compiler::State {
     if (!entry) {
       if (settings.cache_only) refuse_miss(program, architecture, key, cure);
       const cuda::Nvrtc& nvrtc = cuda::Nvrtc::open(settings, architecture);
+      warn_if_unloadable(nvrtc);
       entry = store.find_or_make(key, usable(&nvrtc), [&] {
         const auto start = std::chrono::steady_clock::now();
         cache::Entry made = recipe.make_entry(nvrtc);
@@ -107,6 +116,7 @@ struct Compiler::State {
   cache::Store store;
   OncePerKey<Digest, std::shared_ptr<const Cubin>> cubins;
   std::atomic<int> assumed_driver_version = 0;
+  std::atomic<bool> warned_of_nvrtc = false;
   std::atomic<std::uint64_t> compiles = 0;
   std::atomic<std::uint64_t> disk_hits = 0;
 };

@@ -123,6 +123,7 @@ TEST_F(DiscoveryTest, AnEntryTooNewForTheDriverIsAMissThatSaysSo) {
   settings.driver = driver("12.8");
   settings.nvrtc = nvrtc("13.1");
   EXPECT_TRUE(cubin()->compiled);
+  EXPECT_THAT(warnings, ElementsAre(HasSubstr("names NVRTC 13.1")));
   EXPECT_FALSE(cubin()->compiled) << "the named NVRTC would only make the same again";
   EXPECT_TRUE(is_cached());
 
