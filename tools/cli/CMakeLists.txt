@@ -1,5 +1,6 @@
 add_executable(jitgemm_cli
   bench.cpp
+  cache.cpp
   command.cpp
   commands.cpp
   doctor.cpp

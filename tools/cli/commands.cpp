@@ -7,6 +7,7 @@ Command source_command();
 Command explain_command();
 Command bench_command();
 Command tune_command();
+Command cache_command();
 Command doctor_command();
 
 std::vector<Command> commands() {
@@ -15,6 +16,7 @@ std::vector<Command> commands() {
       explain_command(),
       bench_command(),
       tune_command(),
+      cache_command(),
       doctor_command(),
   };
 }
