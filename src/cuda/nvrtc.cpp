@@ -21,9 +21,9 @@ std::vector<const char*> all_options(std::span<const std::string> flags, int ver
   return options;
 }
 
-/// NVRTC counts the terminator in the size of a text.
-std::string without_terminator(std::string text) {
-  if (text.ends_with('\0')) text.pop_back();
+/// NVRTC counts the terminator in the size of a text, and leaves another after the assembler's report.
+std::string without_terminators(std::string text) {
+  std::erase(text, '\0');
   return text;
 }
 
@@ -62,7 +62,7 @@ Compiled Nvrtc::compile(SourceFile source, std::span<const SourceFile> headers,
   const std::vector<const char*> options = all_options(flags, version);
   const nvrtcResult result = nvrtcCompileProgram(program, static_cast<int>(options.size()), options.data());
   std::string log =
-      without_terminator(fetch(nvrtcGetProgramLogSize, nvrtcGetProgramLog, "nvrtcGetProgramLog"));
+      without_terminators(fetch(nvrtcGetProgramLogSize, nvrtcGetProgramLog, "nvrtcGetProgramLog"));
   if (result == NVRTC_ERROR_BUILTIN_OPERATION_FAILURE && !missing_builtins_.empty()) {
     fail(ErrorCode::unavailable, "NVRTC {} at {} cannot work without {}. Install the two files together",
          version_text(version), path, missing_builtins_);
@@ -74,7 +74,7 @@ Compiled Nvrtc::compile(SourceFile source, std::span<const SourceFile> headers,
 
   std::string bytes = product == Product::cubin
                           ? fetch(nvrtcGetCUBINSize, nvrtcGetCUBIN, "nvrtcGetCUBIN")
-                          : without_terminator(fetch(nvrtcGetPTXSize, nvrtcGetPTX, "nvrtcGetPTX"));
+                          : without_terminators(fetch(nvrtcGetPTXSize, nvrtcGetPTX, "nvrtcGetPTX"));
   if (bytes.empty()) fail(ErrorCode::compile_failed, "NVRTC made no code for {}:\n{}", source.name, log);
   return {std::move(bytes), std::move(log)};
 }

@@ -1,15 +1,9 @@
-#include <gmock/gmock.h>
-
 #include "base/cache_directory.hpp"
 #include "base/log.hpp"
 #include "support/sandbox.hpp"
 
 namespace jitgemm::sandbox {
 namespace {
-
-using ::testing::AllOf;
-using ::testing::ElementsAre;
-using ::testing::HasSubstr;
 
 Settings with(const char* name, const char* value) {
   const Variable variable(name, value);

@@ -1,17 +1,10 @@
 #pragma once
 
-#include <gmock/gmock.h>
-
 #include "base/files.hpp"
 #include "cache/store.hpp"
 #include "support/sandbox.hpp"
 
 namespace jitgemm::sandbox {
-
-using ::testing::AllOf;
-using ::testing::ElementsAre;
-using ::testing::HasSubstr;
-using ::testing::IsEmpty;
 
 inline bool any_variant(std::uint32_t /*variant*/) { return true; }
 

@@ -45,6 +45,7 @@ TEST_F(CompilerTest, KeepsTheSourceAndLogWithTheCubin) {
   EXPECT_EQ(entry.architecture, kHopper);
   EXPECT_EQ(entry.source, tiny_program().source);
   EXPECT_EQ(entry.log, made->log);
+  EXPECT_EQ(entry.log.find('\0'), std::string::npos);
   EXPECT_EQ(entry.nvrtc_version, made->nvrtc_version);
 }
 

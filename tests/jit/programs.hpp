@@ -2,18 +2,10 @@
 
 #include <string>
 
-#include <gmock/gmock.h>
-
 #include "jit/compiler.hpp"
 #include "support/sandbox.hpp"
 
 namespace jitgemm::sandbox {
-
-using ::testing::AllOf;
-using ::testing::ElementsAre;
-using ::testing::HasSubstr;
-using ::testing::IsEmpty;
-using ::testing::Not;
 
 inline const std::string kHopper = "sm_90a";
 

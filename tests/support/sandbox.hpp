@@ -18,7 +18,7 @@
 #include <utility>
 #include <vector>
 
-#include <gtest/gtest.h>
+#include <gmock/gmock.h>
 
 #include <jitgemm/error.hpp>
 #include <jitgemm/settings.hpp>
@@ -26,6 +26,11 @@
 namespace jitgemm::sandbox {
 
 namespace fs = std::filesystem;
+using ::testing::AllOf;
+using ::testing::ElementsAre;
+using ::testing::HasSubstr;
+using ::testing::IsEmpty;
+using ::testing::Not;
 
 /// An empty folder, removed with all that it holds.
 class ScratchFolder {
