@@ -36,6 +36,10 @@ class JITGEMM_API ProblemSet {
   /// The entry's "reference_us": recorded times in microseconds, by the name of what was timed.
   [[nodiscard]] std::map<std::string, double> reference_us() const;
 
+  /// These problems at every number of tokens (a GEMM's M) from 1 to `max_tokens`, and at any larger one that
+  /// the set has. Where an operand's alignment may change with that number, there is a set for each case.
+  [[nodiscard]] std::vector<ProblemSet> widened(std::int64_t max_tokens) const;
+
   /// For the library's own use.
   explicit ProblemSet(std::shared_ptr<const ops::ProblemSet> definition)
       : definition_(std::move(definition)) {}

@@ -3,6 +3,8 @@ target_sources(jitgemm_objects PRIVATE
   views.cpp
   wgmma_header.cpp
   gemm/call.cpp
+  gemm/json.cpp
   gemm/operands.cpp
   gemm/problem.cpp
 )
+add_subdirectory(json)

@@ -1,1 +1,3 @@
-target_sources(jitgemm_objects PRIVATE)
+target_sources(jitgemm_objects PRIVATE
+  problem_file.cpp
+)

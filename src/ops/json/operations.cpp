@@ -1,0 +1,24 @@
+// The one list of operations.
+#include <array>
+#include <vector>
+
+#include "base/error.hpp"
+#include "base/spelling.hpp"
+#include "ops/gemm/json.hpp"
+#include "ops/json/fields.hpp"
+
+namespace jitgemm::ops {
+
+const JsonForm& json_form(std::string_view operation) {
+  static constexpr std::array kForms = {&gemm::kJsonForm};
+
+  const std::string name = folded(operation);
+  std::vector<std::string_view> names;
+  for (const JsonForm* form : kForms) {
+    if (form->name == name) return *form;
+    names.push_back(form->name);
+  }
+  refuse("there is no such operation. {}", suggest(name, names));
+}
+
+}  // namespace jitgemm::ops
