@@ -11,6 +11,7 @@ function(jitgemm_add_test name)
 endfunction()
 
 add_subdirectory(support)
+add_subdirectory(instructions)
 add_subdirectory(install)
 add_subdirectory(base)
 add_subdirectory(cache)

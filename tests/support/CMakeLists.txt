@@ -1,6 +1,7 @@
 # For tests that run kernels. Linking it builds the emulator too.
 add_library(jitgemm_test_support STATIC
   backend.cpp
+  rig.cpp
 )
 target_include_directories(jitgemm_test_support PUBLIC ${PROJECT_SOURCE_DIR}/tests)
 target_compile_options(jitgemm_test_support PRIVATE -O0)

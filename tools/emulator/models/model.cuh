@@ -11,7 +11,7 @@
 // A call that the assembler would reject for the target fails to compile here too. The library, which defines
 // every model, is built for no target.
 #ifdef JITGEMM_CAPABILITY
-#define __global__ JITGEMM_MODEL
+#define __global__
 #define __grid_constant__
 #define __launch_bounds__(...)
 #else

@@ -1,0 +1,144 @@
+// Hopper's elections, register pool, stmatrix, mbarriers and clusters.
+#include <algorithm>
+
+#include "instructions/fixture.hpp"
+
+namespace jitgemm::testing {
+namespace {
+
+Program program() {
+  return rig_program("hopper_instructions", R"(
+extern "C" __global__ void elect(const __grid_constant__ Params p) {
+  const unsigned first = ptx::elect_one();
+  ptx::store_global(p.out + ptx::thread_index(), first + ptx::elect_one());
+}
+
+extern "C" __global__ void __launch_bounds__(384, 1) registers(const __grid_constant__ Params p) {
+  const unsigned thread = ptx::thread_index();
+  if (thread < 128) {
+    ptx::shrink_registers<40>();
+    ptx::store_global(p.out + thread, 40U);
+  } else {
+    ptx::grow_registers<232>();
+    ptx::store_global(p.out + thread, 232U);
+  }
+}
+
+// Lane l puts its row in the slot 31 - l.
+extern "C" __global__ void matrices(const __grid_constant__ Params p) {
+  const unsigned lane = ptx::thread_index();
+  ptx::store_matrices(ptx::shared_base() + (31 - lane) * 16, {{lane, 100 + lane, 200 + lane, 300 + lane}});
+  ptx::sync_warp();
+  ptx::store_global(reinterpret_cast<Words<4>*>(p.out) + lane, ptx::load_shared<Words<4>>(ptx::shared_base() + lane * 16));
+}
+
+// One thread hands 8 values, one at a time, to a whole warp.
+extern "C" __global__ void handover(const __grid_constant__ Params p) {
+  const unsigned thread = ptx::thread_index();
+  const ptx::SharedAddress full = ptx::shared_base(), empty = full + 8, slot = full + 16;
+  if (thread == 0) {
+    ptx::mbarrier_init(full, 1);
+    ptx::mbarrier_init(empty, 32);
+    ptx::mbarrier_init_fence();
+  }
+  ptx::sync_block();
+  for (unsigned turn = 0; turn < 8; ++turn) {
+    if (thread == 32) {
+      ptx::mbarrier_wait(empty, (turn + 1) % 2);
+      ptx::store_shared(slot, turn * turn);
+      ptx::mbarrier_arrive(full);
+    } else if (thread < 32) {
+      ptx::mbarrier_wait(full, turn % 2);
+      ptx::store_global(p.out + turn * 32 + thread, ptx::load_shared<unsigned>(slot));
+      ptx::mbarrier_arrive(empty);
+    }
+  }
+}
+
+// The first warp of each block reads from the next of 4 blocks. Any other warp ends at once.
+extern "C" __global__ void neighbours(const __grid_constant__ Params p) {
+  const unsigned thread = ptx::thread_index(), block = ptx::block_index();
+  if (thread >= 32) return;
+  ptx::store_shared(ptx::shared_base() + thread * 16, Words<4>{{block, 0, 0, thread}});
+  ptx::cluster_arrive();
+  ptx::cluster_wait();
+  const Words<4> words = ptx::load_cluster(ptx::in_block(ptx::shared_base(), (block + 1) % 4), thread * 16);
+  ptx::store_global(p.out + block * 32 + thread, words.values[0] * 100 + words.values[3]);
+  ptx::cluster_arrive_relaxed();
+  ptx::cluster_wait();
+}
+
+// Block r gets 4 - r arrivals by rank and r of its own, so it would wait for ever if any went astray.
+extern "C" __global__ void remote_arrivals(const __grid_constant__ Params p) {
+  const unsigned thread = ptx::thread_index();
+  if (thread == 0) {
+    ptx::mbarrier_init(ptx::shared_base(), 4);
+    ptx::mbarrier_init_fence();
+  }
+  ptx::cluster_arrive();
+  ptx::cluster_wait();
+  if (thread <= ptx::block_index()) ptx::mbarrier_arrive(ptx::in_block(ptx::shared_base(), thread));
+  if (thread < ptx::block_index()) ptx::mbarrier_arrive(ptx::shared_base());
+  ptx::mbarrier_wait(ptx::shared_base(), 0);
+  ptx::store_global(p.out + ptx::block_index(), 1U, thread == 0);
+}
+)");
+}
+
+using Hopper = Instructions<program>;
+
+TEST(RealCompiler, TakesTheHopperInstructions) { expect_real_compile(program()); }
+
+TEST(RealCompiler, GivesAKernelThatMovesRegistersItsWholeShareAtEntry) {
+  EXPECT_NE(jit::Compiler(gpu_settings()).cubin(program(), "sm_90a")->log.find("Used 168 registers"),
+            std::string::npos);
+}
+
+TEST_F(Hopper, ElectOnePicksTheSameSingleLane) {
+  const Words votes = run({.kernel = "elect", .threads = 64, .out = Words(64, kUntouched)});
+  EXPECT_EQ(std::count(votes.begin(), votes.begin() + 32, 2), 1);
+  EXPECT_EQ(std::count(votes.begin() + 32, votes.end(), 2), 1);
+  EXPECT_EQ(std::ranges::count(votes, 0), 62);
+}
+
+TEST_F(Hopper, WarpgroupsShareOutTheRegisterPool) {
+  EXPECT_EQ(run({.kernel = "registers", .threads = 384, .out = Words(384, kUntouched)}),
+            words_from(384, [](unsigned i) { return i < 128 ? 40 : 232; }));
+}
+
+TEST_F(Hopper, StoreMatricesSpreadsEachRowOverFourLanes) {
+  Words expected(128);
+  for (unsigned matrix = 0; matrix < 4; ++matrix) {
+    for (unsigned lane = 0; lane < 32; ++lane) {
+      const unsigned addressing_lane = matrix * 8 + lane / 4;
+      expected[(31 - addressing_lane) * 4 + lane % 4] = matrix * 100 + lane;
+    }
+  }
+  EXPECT_EQ(run({.kernel = "matrices", .out = Words(128, kUntouched)}), expected);
+}
+
+TEST_F(Hopper, MbarriersRearmWithAlternatingParity) {
+  EXPECT_EQ(run({.kernel = "handover", .threads = 64, .out = Words(256, kUntouched)}),
+            words_from(256, [](unsigned i) { return (i / 32) * (i / 32); }));
+}
+
+TEST_F(Hopper, BlocksReadTheirPeersAndDoNotWaitForThreadsThatEnd) {
+  const Words expected =
+      words_from(256, [](unsigned i) { return (i / 128 * 4 + (i / 32 + 1) % 4) * 100 + i % 32; });
+  for (const unsigned threads : {32, 96}) {
+    EXPECT_EQ(run({.kernel = "neighbours",
+                   .blocks = 8,
+                   .threads = threads,
+                   .cluster_size = 4,
+                   .out = Words(256, kUntouched)}),
+              expected);
+  }
+}
+
+TEST_F(Hopper, BlocksArriveAtTheirPeersMbarriers) {
+  EXPECT_EQ(run({.kernel = "remote_arrivals", .blocks = 4, .cluster_size = 4, .out = Words(4, kUntouched)}),
+            Words(4, 1));
+}
+
+}  // namespace
+}  // namespace jitgemm::testing
