@@ -12,6 +12,7 @@ endfunction()
 
 add_subdirectory(support)
 add_subdirectory(instructions)
+add_subdirectory(emulator)
 add_subdirectory(install)
 add_subdirectory(base)
 add_subdirectory(cache)

@@ -53,14 +53,14 @@ class Rig {
 
   [[nodiscard]] int capability() const;
 
+  [[nodiscard]] CUkernel load(const Program& program, const std::string& kernel) const;
+
   /// Returns what p.out holds afterwards.
   [[nodiscard]] Words run(const Program& program, const RigLaunch& launch) const;
 
   const cuda::Driver& driver;
 
  private:
-  [[nodiscard]] CUkernel load(const Program& program, const std::string& kernel) const;
-
   Settings settings_;
 };
 

@@ -4,6 +4,7 @@ add_executable(jitgemm_cli
   command.cpp
   commands.cpp
   doctor.cpp
+  emulate.cpp
   explain.cpp
   main.cpp
   measuring.cpp
@@ -17,4 +18,4 @@ target_include_directories(jitgemm_cli PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_compile_options(jitgemm_cli PRIVATE -O0)
 # The public API comes from the shared library. The archive adds only what that hides: src/base and src/cuda.
 target_link_libraries(jitgemm_cli PRIVATE
-  jitgemm_bench jitgemm_tool_support jitgemm::jitgemm jitgemm_internal CLI11::CLI11)
+  jitgemm_bench jitgemm_emulator_identity jitgemm_tool_support jitgemm::jitgemm jitgemm_internal CLI11::CLI11)

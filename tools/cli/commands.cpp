@@ -9,6 +9,7 @@ Command bench_command();
 Command tune_command();
 Command cache_command();
 Command doctor_command();
+Command emulate_command();
 
 std::vector<Command> commands() {
   return {
@@ -18,6 +19,7 @@ std::vector<Command> commands() {
       tune_command(),
       cache_command(),
       doctor_command(),
+      emulate_command(),
   };
 }
 

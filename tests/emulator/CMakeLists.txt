@@ -1,0 +1,2 @@
+jitgemm_add_test(emulator_tests driver_test.cpp faults_test.cpp)
+target_link_libraries(emulator_tests PRIVATE jitgemm_test_support)
