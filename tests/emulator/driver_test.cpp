@@ -12,6 +12,7 @@ namespace {
 
 Program program() {
   return rig_program("driver_kernels", R"(
+namespace nested {
 struct Addition {
   unsigned* total;
   unsigned amount;
@@ -19,6 +20,7 @@ struct Addition {
 extern "C" __global__ void add(const __grid_constant__ Addition p) {
   ptx::store_global(p.total, ptx::load_global(p.total) + p.amount);
 }
+}  // namespace nested
 extern "C" __global__ void order(const __grid_constant__ Params p) {
   ptx::store_global(p.out + 1 + ptx::increment_counter(p.out, ~0U), ptx::block_index() * 64 + ptx::thread_index());
 }

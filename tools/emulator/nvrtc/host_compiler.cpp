@@ -7,6 +7,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 
 #include <fmt/core.h>
@@ -26,27 +27,29 @@ const std::string kOwnFile = [] {
   return std::filesystem::absolute(info.dli_fname, ignored).string();
 }();
 
-/// Defines a model::Entry for each kernel of the source.
-std::string entries_of(const std::string& source) {
+/// Puts a model::Entry ahead of each `extern "C"` kernel, in the kernel's namespace and on its line.
+std::string with_entries(const std::string& source) {
   regex_t pattern;
   regcomp(&pattern,
           "__global__[[:space:]]+void[[:space:]]+(__launch_bounds__[[:space:]]*\\(([^{;]*)\\)[[:space:]]*)?"
-          "([[:alpha:]][[:alnum:]_]*)[[:space:]]*\\(",
+          "([[:alpha:]][[:alnum:]_]*)[[:space:]]*\\(([^()]*)\\)",
           REG_EXTENDED);
-  std::string entries;
-  std::array<regmatch_t, 4> match{};
-  for (const char* rest = source.c_str(); regexec(&pattern, rest, match.size(), match.data(), 0) == 0;
+  std::string result;
+  const char* rest = source.c_str();
+  for (std::array<regmatch_t, 5> match{}; regexec(&pattern, rest, match.size(), match.data(), 0) == 0;
        rest += match[0].rm_eo) {
     const auto text = [&](const regmatch_t& part) {
       return part.rm_so < 0 ? std::string_view() : std::string_view(rest + part.rm_so, rest + part.rm_eo);
     };
-    entries += fmt::format(
-        "\nextern \"C\" JITGEMM_MODEL const jitgemm::emulator::model::Entry {0}{1} =\n"
-        "    jitgemm::emulator::model::entry<{1}>({2});\n",
-        kEntryPrefix, text(match[3]), text(match[2]));
+    std::string entry = fmt::format(
+        "void {1}({3}); extern \"C\" JITGEMM_MODEL const ::jitgemm::emulator::model::Entry {0}{1} = "
+        "::jitgemm::emulator::model::entry<{1}>({2}); extern \"C\" ",
+        kEntryPrefix, text(match[3]), text(match[2]), text(match[4]));
+    std::replace(entry.begin(), entry.end(), '\n', ' ');
+    result.append(rest, rest + match[0].rm_so).append(entry).append(text(match[0]));
   }
   regfree(&pattern);
-  return entries;
+  return result + rest;
 }
 
 /// Runs a command to its end, with all that it prints going to `log`.
@@ -88,8 +91,7 @@ Compiled compile_for_host(const Header& source, const std::vector<Header>& heade
     if (!header.name.starts_with("ptx/")) folder.write(header.name, named(header.name, header.text));
   }
   for (const auto& [name, text] : jit::embedded_headers()) folder.write(name, named(name, text));
-  folder.write("main.cpp",
-               "#include \"model.cuh\"\n" + named(source.name, source.text) + entries_of(source.text));
+  folder.write("main.cpp", "#include \"model.cuh\"\n" + named(source.name, with_entries(source.text)));
 
   run_command({access(JITGEMM_HOST_COMPILER, X_OK) == 0 ? JITGEMM_HOST_COMPILER : "c++",
                "-std=c++20",
