@@ -113,6 +113,7 @@ void api::cuDeviceGetAttribute(int* value, CUdevice_attribute attribute, CUdevic
       break;
     case CU_DEVICE_ATTRIBUTE_CLUSTER_LAUNCH: *value = capability >= 90 ? 1 : 0; break;
     case CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED: *value = 1; break;
+    case CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS_USES_HOST_PAGE_TABLES: *value = 0; break;
     default:
       refuse(CUDA_ERROR_NOT_SUPPORTED, "the emulator has no model of device attribute {}",
              static_cast<int>(attribute));

@@ -64,8 +64,8 @@ void api::cuStreamSynchronize(CUstream stream) {
 void api::cuStreamGetCtx(CUstream stream, CUcontext* context) { *context = stream_at(stream).context; }
 
 void api::cuStreamGetId(CUstream stream, unsigned long long* id) {
-  // Undocumented, but real drivers refuse this for a stream that is capturing.
-  refuse_if_capturing(stream_at(stream));
+  // Undocumented, but real drivers count this as unsafe on a stream that is capturing.
+  if (stream_at(stream).capture) refuse_if_unsafe_in_capture();
   *id = stream_at(stream).id;
 }
 
