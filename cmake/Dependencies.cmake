@@ -2,6 +2,7 @@
 # header-only or static, so that what is built needs only the C and C++ runtimes.
 include(FetchContent)
 
+set(BUILD_SHARED_LIBS OFF)
 find_package(Threads REQUIRED)
 
 # jitgemm_fetch(NAME REPOSITORY TAG [options of FetchContent_Declare]) leaves the source in <name>_SOURCE_DIR.
@@ -69,6 +70,16 @@ if(JITGEMM_BUILD_TOOLS)
     jitgemm_fetch(cli11 CLIUtils/CLI11 v2.4.2 SOURCE_SUBDIR none)
     jitgemm_header_library(jitgemm_cli11 ${cli11_SOURCE_DIR}/include)
     add_library(CLI11::CLI11 ALIAS jitgemm_cli11)
+  endif()
+
+  # Boost::context
+  set(Boost_USE_STATIC_LIBS ON)
+  find_package(Boost 1.71 CONFIG QUIET COMPONENTS context)
+  if(NOT TARGET Boost::context)
+    set(BOOST_INCLUDE_LIBRARIES context)
+    FetchContent_Declare(boost
+      URL https://github.com/boostorg/boost/releases/download/boost-1.86.0/boost-1.86.0-cmake.tar.xz)
+    FetchContent_MakeAvailable(boost)
   endif()
 endif()
 

@@ -45,8 +45,12 @@ const Arena::Pool& Arena::pool(DType dtype) { return pools_.try_emplace(dtype, g
 
 Rotation Arena::fill(const std::vector<Operand>& operands, std::size_t total_bytes) {
   std::size_t set_bytes = 0;
-  for (const Operand& operand : operands) set_bytes += spacing(operand);
-  const std::size_t sets = std::min(total_bytes / std::max(set_bytes, kOperandAlignment) + 1, kMaxSets);
+  std::size_t live_bytes = 0;
+  for (const Operand& operand : operands) {
+    set_bytes += spacing(operand);
+    live_bytes += operand.bytes;
+  }
+  const std::size_t sets = std::min(total_bytes / std::max<std::size_t>(live_bytes, 1) + 1, kMaxSets);
   memory_.reserve(sets * set_bytes);
 
   Rotation rotation{std::vector<Pointers>(sets), {}};

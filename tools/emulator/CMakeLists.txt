@@ -1,12 +1,3 @@
-set(Boost_USE_STATIC_LIBS ON)
-find_package(Boost 1.71 CONFIG QUIET COMPONENTS context)
-if(NOT TARGET Boost::context)
-  set(BOOST_INCLUDE_LIBRARIES context)
-  FetchContent_Declare(boost
-    URL https://github.com/boostorg/boost/releases/download/boost-1.86.0/boost-1.86.0-cmake.tar.xz)
-  FetchContent_MakeAvailable(boost)
-endif()
-
 # The script that embeds the library's kernel headers embeds the models here, so within the emulator
 # jit::embedded_headers() gives those.
 file(GLOB_RECURSE models CONFIGURE_DEPENDS models/*.cuh)

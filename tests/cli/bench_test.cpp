@@ -1,0 +1,166 @@
+// The parts of the benchmark that decide whether its figures can be believed.
+#include "bench/bench.hpp"
+
+#include <bit>
+#include <cmath>
+#include <set>
+
+#include <gmock/gmock.h>
+
+#include <jitgemm/jitgemm.hpp>
+
+#include "bench/blas_form.hpp"
+#include "bench/elements.hpp"
+#include "bench/reference.hpp"
+#include "bench/report.hpp"
+#include "support/backend.hpp"
+
+namespace jitgemm::bench {
+namespace {
+
+using ::testing::HasSubstr;
+
+Problem gemm_with(const std::string& keys) { return Problem::parse(R"({"op": "gemm", )" + keys + "}"); }
+
+TEST(BenchElements, AgreeWithKnownBitsAndSurviveARoundTrip) {
+  EXPECT_EQ(encode(DType::f32, 0.1), std::bit_cast<std::uint32_t>(0.1F));
+  EXPECT_EQ(encode(DType::bf16, -1.5), 0xBFC0U);
+  EXPECT_EQ(encode(DType::f16, 2049), 0x6800U);  // A tie goes to the even neighbour.
+  EXPECT_EQ(decode(DType::f16, 0x0001), 0x1p-24);
+  EXPECT_EQ(decode(DType::i8, 0xFE), -2);
+  EXPECT_EQ(largest_finite(DType::f16), 65504);
+  EXPECT_EQ(rounding_error(DType::bf16, 300), 1);
+  for (const DType dtype : {DType::bf16, DType::f16}) {
+    EXPECT_TRUE(std::isnan(decode(dtype, 0xFFFF)));
+    for (std::uint32_t bits = 0; std::isfinite(decode(dtype, bits)); ++bits) {
+      ASSERT_EQ(encode(dtype, decode(dtype, bits)), bits);
+    }
+  }
+}
+
+/// Where BLAS finds an element of op(matrix).
+std::int64_t blas_offset(const BlasMatrix& matrix, std::int64_t row, std::int64_t column) {
+  return matrix.transposed ? column + row * matrix.leading : row + column * matrix.leading;
+}
+
+TEST(BlasForm, AddressesTheProductsOwnElementsInEveryLayout) {
+  for (const std::string layout : {"nn", "nt", "tn", "tt"}) {
+    for (const std::string out : {"row", "column"}) {
+      SCOPED_TRACE(layout + " " + out);
+      const Product product(
+          gemm_with(R"("batch": 2, "b_batch": 1, "m": 5, "n": 7, "k": 11, "c": true, "layout": ")" + layout +
+                    R"(", "out_layout": ")" + out + '"'));
+      const BlasForm form = blas_form(product).value();
+      const bool flipped = out == "row";
+      EXPECT_EQ(form.a.operand, flipped ? Product::kB : Product::kA);
+      for (const BlasMatrix& matrix : {form.a, form.b, form.c.value(), form.d}) {
+        const Operand& operand = product.operands[matrix.operand];
+        EXPECT_EQ(flipped ? blas_offset(matrix, 3, 2) : blas_offset(matrix, 2, 3),
+                  2 * operand.strides[1] + 3 * operand.strides[2]);
+        EXPECT_EQ(matrix.rows, operand.shape[flipped != matrix.transposed ? 2 : 1]);
+        EXPECT_EQ(matrix.batch_stride, operand.strides[0]);
+      }
+    }
+  }
+}
+
+TEST(BlasForm, IsAbsentWhereBlasWouldComputeSomethingElse) {
+  const auto has_form = [](const std::string& keys) {
+    return blas_form(Product(gemm_with(R"("m": 8, "n": 8, "k": 8, )" + keys))).has_value();
+  };
+  EXPECT_TRUE(has_form(R"("bias": true)"));
+  EXPECT_TRUE(has_form(R"("bias": true, "bias_layout": "per_row", "out_layout": "column")"));
+  EXPECT_FALSE(has_form(R"("bias": true, "bias_layout": "per_row")"));
+  EXPECT_FALSE(has_form(R"("c": true, "c_layout": "column")"));
+  EXPECT_FALSE(has_form(R"("layout": "st")"));
+  EXPECT_FALSE(has_form(R"("a_scale": true)"));
+  EXPECT_FALSE(has_form(R"("batch": 4, "b_batch": 2)"));
+}
+
+TEST(BenchScore, RescalesTheRecordedPeerOnlyWhereItsTimesHold) {
+  const Problem problem = gemm_with(R"("m": 8, "n": 8, "k": 8)");
+  const std::map<std::string, double> recorded = {{"best_peer", 80}, {"cublaslt_best", 100}};
+  const std::vector<Row> rows = {
+      {.problem = problem,
+       .name = "rerun",
+       .recorded = recorded,
+       .microseconds = 11,
+       .cublaslt_microseconds = 110},
+      {.problem = problem, .name = "as recorded", .recorded = recorded, .microseconds = 160},
+      {.problem = problem, .name = "new", .microseconds = 10, .cublaslt_microseconds = 20},
+      {.problem = problem, .name = "failed", .recorded = recorded, .failure = "wrong result"}};
+  EXPECT_EQ(Report("", true).summary(rows),
+            "score 2.000 over 3 of 4 rows; worst 0.500 at as recorded\n1 of 4 rows FAILED\n");
+  EXPECT_EQ(Report("", false).ratio(rows[0]), 10);
+  EXPECT_EQ(Report("", false).ratio(rows[1]), std::nullopt);
+  EXPECT_TRUE(is_h100_sxm("NVIDIA H100 80GB HBM3", Target::parse("h100")));
+  EXPECT_FALSE(is_h100_sxm("NVIDIA H200", Target::parse("h200")));
+}
+
+class BenchOnDevice : public ::testing::Test {
+ protected:
+  /// Checks `problem` against what a kernel for `run_instead` computes from the same buffers.
+  Deviation deviation(const Problem& problem, const Problem& run_instead) {
+    const Product product(problem);
+    const Rotation rotation = arena.fill(product.operands, 0);
+    const Plan chosen = plan(run_instead, Target::current(&runtime), &runtime);
+    return Reference(product, rotation).check(gpu, [&](Pointers pointers) {
+      pointers.resize(run_instead.operands().size());
+      chosen.run(pointers, {gpu.stream()});
+    });
+  }
+
+  Runtime runtime{testing::backend_settings()};
+  Gpu gpu{runtime.settings()};
+  Arena arena{gpu};
+};
+
+TEST_F(BenchOnDevice, TheCheckAcceptsRightResults) {
+  for (const char* keys :
+       {R"("bias": true, "c": true, "activation": "gelu", "out": "f32")",
+        R"("batch": 3, "b_batch": 1, "dtype": "f16", "layout": "tn", "activation": "silu")",
+        R"("dtype": "f32")", R"("dtype": "f32", "math": "tf32")", R"("dtype": "i8")",
+        R"("dtype": "i8", "out": "f16", "a_scale": true, "b_scale": true)"}) {
+    const Problem problem = gemm_with(R"("m": 40, "n": 72, "k": 528, )" + std::string(keys));
+    const Deviation found = deviation(problem, problem);
+    EXPECT_LE(found.ratio, 1) << keys << ": " << found.description;
+  }
+}
+
+TEST_F(BenchOnDevice, TheCheckCatchesWrongResults) {
+  const auto catches = [&](const std::string& wanted, const std::string& computed) {
+    return !deviation(gemm_with(R"("n": 64, )" + wanted), gemm_with(R"("n": 64, )" + computed))
+                .is_within_bound();
+  };
+  EXPECT_TRUE(catches(R"("m": 64, "k": 64)", R"("m": 63, "k": 64)")) << "a row left unwritten";
+  EXPECT_TRUE(catches(R"("m": 64, "k": 64, "bias": true)", R"("m": 64, "k": 64)")) << "no bias";
+  EXPECT_TRUE(catches(R"("m": 64, "k": 8192, "layout": "tn")", R"("m": 64, "k": 8191, "layout": "tn")"))
+      << "one term short";
+  EXPECT_TRUE(
+      catches(R"("m": 64, "k": 64, "dtype": "f32")", R"("m": 64, "k": 64, "dtype": "f32", "math": "tf32")"))
+      << "tf32 in place of fp32";
+}
+
+TEST_F(BenchOnDevice, ARotationExceedsItsTotalWithDistinctBuffers) {
+  const Rotation rotation = arena.fill(gemm_with(R"("m": 128, "n": 128, "k": 128)").operands(), 1'000'000);
+  std::set<void*> buffers;
+  for (const Pointers& set : rotation.sets) buffers.insert(set.begin(), set.end());
+  EXPECT_GT(buffers.size() * 128 * 128 * 2, 1'000'000U);
+}
+
+TEST_F(BenchOnDevice, TimesSoundPlansAndNoWrongOne) {
+  const std::vector<ProblemSet> entries = {gemm_with(R"("m": 64, "n": 64, "k": 64)")};
+  Row row = plan_rows(entries, Target::current(&runtime), 0, &runtime).at(0);
+  row.trials.push_back(
+      {plan(gemm_with(R"("m": 63, "n": 64, "k": 64)"), Target::current(&runtime), &runtime)});
+  Bench(gpu, nullptr, {.rotation_bytes = 30'000, .headline = Effort{1, 1}, .candidates = Effort{1, 1}})
+      .measure(row);
+  EXPECT_EQ(row.failure, "");
+  EXPECT_TRUE(row.microseconds.has_value());
+  EXPECT_EQ(row.fastest(), row.trials.data());
+  EXPECT_FALSE(row.trials[1].microseconds.has_value());
+  EXPECT_THAT(Report("", false).table_row(row), HasSubstr("FAILED: wrong result: row 63"));
+}
+
+}  // namespace
+}  // namespace jitgemm::bench

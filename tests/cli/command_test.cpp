@@ -1,0 +1,207 @@
+// The jitgemm command, run as a user runs it.
+#include "support/command.hpp"
+
+#include <algorithm>
+#include <iterator>
+#include <sstream>
+
+#include <gmock/gmock.h>
+#include <nlohmann/json.hpp>
+
+#include <jitgemm/jitgemm.hpp>
+
+namespace jitgemm::testing {
+namespace {
+
+using nlohmann::json;
+using ::testing::AllOf;
+using ::testing::HasSubstr;
+using ::testing::Not;
+using namespace std::string_literals;
+
+constexpr const char* kGemm = " gemm --m 256 --n 256 --k 256 ";
+constexpr const char* kNoDriver = "JITGEMM_DRIVER=/nowhere/libcuda.so.1";
+constexpr const char* kNoNvrtc = "JITGEMM_NVRTC=/nowhere/libnvrtc.so";
+
+class CommandTest : public ::testing::Test {
+ protected:
+  /// Runs `jitgemm LINE`, split at its spaces, and expects this exit status.
+  Outcome run(const std::string& line, int status = 0) {
+    std::vector<std::string> words = {"env", "JITGEMM_CACHE_DIR=" + (scratch / "cache").string()};
+    words.insert(words.end(), variables.begin(), variables.end());
+    words.push_back(built_program("jitgemm"));
+    std::istringstream stream(line);
+    words.insert(words.end(), std::istream_iterator<std::string>(stream), {});
+    Outcome outcome = run_and_capture(words);
+    EXPECT_EQ(outcome.status, status) << line << "\n" << outcome.errors;
+    return outcome;
+  }
+
+  /// The message of a command that must be refused as bad input.
+  std::string refusal(const std::string& line) {
+    const Outcome outcome = run(line, 2);
+    EXPECT_EQ(outcome.output, "") << line;
+    return outcome.errors;
+  }
+
+  std::string file(const char* name, const std::string& text) {
+    write_file_atomically(scratch / name, text);
+    return scratch / name;
+  }
+
+  static std::string emulated(const std::string& line) {
+    return "emulate -- " + built_program("jitgemm") + " " + line;
+  }
+
+  sandbox::ScratchFolder scratch;
+  std::vector<std::string> variables;
+};
+
+bool has_program(const char* name) { return run_and_capture({name, "--version"}).status == 0; }
+
+TEST_F(CommandTest, PrintsItsVersionAndHelp) {
+  EXPECT_EQ(run("--version").output, std::string(version()) + "\n");
+  EXPECT_THAT(run("--help").output, AllOf(HasSubstr("explain"), HasSubstr("doctor")));
+  EXPECT_THAT(run("bench --help").output, AllOf(HasSubstr("--no-cublaslt"), HasSubstr("--out-layout")));
+}
+
+TEST_F(CommandTest, RefusesBadUsageAndNamesTheFault) {
+  const std::string two = file("two.jsonl", R"({"op": "gemm", "m": [8, 16], "n": 8, "k": 8})");
+  EXPECT_THAT(refusal(""), HasSubstr("Usage"));
+  EXPECT_THAT(refusal("sauce"), HasSubstr("sauce"));
+  EXPECT_THAT(refusal("source"), HasSubstr("no problem was given"));
+  EXPECT_THAT(refusal("source"s + kGemm + "--colour red"), HasSubstr("--colour"));
+  EXPECT_THAT(refusal("source"s + kGemm + "--emit wasm"), HasSubstr("wasm"));
+  EXPECT_THAT(refusal("source"s + kGemm + "--target h1000"), HasSubstr("h1000"));
+  EXPECT_THAT(refusal("source"s + kGemm + "--dtype bf61"), HasSubstr("bf61"));
+  EXPECT_THAT(refusal("source"s + kGemm + "--target h100 --kernel 9"), HasSubstr("--kernel is 9"));
+  EXPECT_THAT(refusal("source"s + kGemm + "--batch-invariant false"), HasSubstr("--flag=false"));
+  EXPECT_THAT(refusal("source gemm --m -4 --n 8 --k 8"), HasSubstr("-4"));
+  EXPECT_THAT(refusal("source " + two), HasSubstr("one problem"));
+  EXPECT_THAT(refusal("source --m 8 " + two), HasSubstr("--m"));
+  EXPECT_THAT(refusal("bench absent.jsonl"), HasSubstr("absent.jsonl"));
+  EXPECT_THAT(refusal("bench " + scratch.path().string()), HasSubstr(scratch.path().string()));
+  EXPECT_THAT(refusal("bench " + file("empty.json", "[]")), HasSubstr("empty.json"));
+  EXPECT_THAT(refusal("bench"s + kGemm + "--candidates 2x"), HasSubstr("--candidates is '2x'"));
+}
+
+TEST_F(CommandTest, FlagsAndAFileGiveTheLibrarysKernelWithNoDriverOrCompiler) {
+  variables = {kNoDriver, kNoNvrtc};
+  const std::string text =
+      R"({"op": "gemm", "m": 256, "n": 256, "k": 256, "out_layout": "column", "batch_invariant": true, "dependent_launch": false})";
+  const std::string source = plan(Problem::parse(text), Target::parse("h100")).kernels().at(0).source();
+  EXPECT_EQ(run("source --target h100 " + file("one.json", text)).output, source);
+  EXPECT_EQ(
+      run("source"s + kGemm + "--out-layout column --batch-invariant --dependent-launch=false --target h100")
+          .output,
+      source);
+}
+
+TEST_F(CommandTest, SuggestsATargetWhereThereIsNoGpu) {
+  variables = {kNoDriver};
+  EXPECT_THAT(run("source"s + kGemm, 1).errors, HasSubstr("--target h100"));
+}
+
+TEST_F(CommandTest, EmitsPtx) {
+  EXPECT_THAT(run("source"s + kGemm + "--target h100 --emit ptx").output,
+              AllOf(HasSubstr(".target sm_90a"), HasSubstr("wgmma.mma_async")));
+}
+
+TEST_F(CommandTest, EmitsMachineCode) {
+  if (!has_program("nvdisasm")) GTEST_SKIP() << "nvdisasm is not on PATH";
+  EXPECT_THAT(run("source"s + kGemm + "--target h100 --emit sass").output, HasSubstr("HGMMA"));
+}
+
+TEST_F(CommandTest, NamesThePackageThatHasNvdisasm) {
+  const std::string line = "source"s + kGemm + "--target h100 --emit sass";
+  run("explain"s + kGemm + "--target h100");  // Fills the cache while CUDA_HOME can still lead to NVRTC.
+  variables = {"PATH=/nowhere", "CUDA_HOME=/nowhere"};
+  EXPECT_THAT(run(line, 1).errors, HasSubstr("nvidia-cuda-nvdisasm"));
+}
+
+TEST_F(CommandTest, NvccCompilesTheStandaloneSource) {
+  if (!has_program("nvcc")) GTEST_SKIP() << "nvcc is not on PATH";
+  const std::string source =
+      file("kernel.cu",
+           run("source"s + kGemm + "--bias true --activation gelu --target h100 --emit standalone").output);
+  const Outcome nvcc = run_and_capture(
+      {"nvcc", "-std=c++20", "-arch=sm_90a", "-cubin", source, "-o", scratch / "kernel.cubin"});
+  EXPECT_EQ(nvcc.status, 0);
+  EXPECT_EQ(nvcc.errors, "");
+  EXPECT_THAT(read_file(scratch / "kernel.cubin").value_or(""), HasSubstr(".text.jitgemm"));
+}
+
+TEST_F(CommandTest, ExplainsAChoiceAndPinsARunnerUp) {
+  const std::string line = "explain"s + kGemm + "--target h100 ";
+  const json report = json::parse(run(line + "--candidates 3 --json").output);
+  EXPECT_EQ(report["target"], "sm_90a:132");
+  EXPECT_GT(report["kernels"].at(0).at("registers"), 0);
+  ASSERT_EQ(report["runners_up"].size(), 3U);
+  const std::string other = report["runners_up"][0]["config"];
+  EXPECT_NE(other, report["config"]);
+  EXPECT_THAT(run(line).output, AllOf(HasSubstr(report["description"].get<std::string>()),
+                                      HasSubstr("registers"), HasSubstr(other)));
+
+  variables = {kNoNvrtc};
+  const Outcome pinned = run(line + "--json --config " + other);
+  EXPECT_EQ(json::parse(pinned.output)["config"], other);
+  EXPECT_THAT(pinned.errors, HasSubstr("resources are unknown"));
+}
+
+TEST_F(CommandTest, DoctorGivesACureForEachFault) {
+  variables = {kNoDriver, kNoNvrtc, "JITGEMM_CACHE_DIR=" + file("plain", "") + "/cache"};
+  json checks = json::parse(run("doctor --json", 1).output)["checks"];
+  for (const auto& [subject, cure] : {std::pair{"driver", "JITGEMM_DRIVER"},
+                                      {"gpu", "jitgemm emulate"},
+                                      {"nvrtc", "/nowhere/libnvrtc.so"},
+                                      {"cache", "JITGEMM_CACHE_DIR"}}) {
+    EXPECT_EQ(checks[subject]["ok"], false) << subject;
+    EXPECT_THAT(checks[subject]["detail"].get<std::string>(), HasSubstr(cure));
+  }
+  variables = {"JITGEMM_LOG=loud"};
+  EXPECT_THAT(run("doctor", 1).output, AllOf(HasSubstr("FAULT  settings"), HasSubstr("loud")));
+}
+
+TEST_F(CommandTest, DoctorSaysWhenTheEmulatorIsInUse) {
+  EXPECT_THAT(run(emulated("doctor")).output,
+              AllOf(HasSubstr("EMULATOR IS IN USE"), Not(HasSubstr("FAULT"))));
+}
+
+TEST_F(CommandTest, BenchAndTuneRefuseTheEmulator) {
+  for (const std::string command : {"bench", "tune"}) {
+    const Outcome outcome = run(emulated(command + kGemm), 1);
+    EXPECT_THAT(outcome.errors, HasSubstr("say nothing about a GPU"));
+    EXPECT_EQ(outcome.output, "");
+  }
+}
+
+TEST_F(CommandTest, TheExampleGetsTheRightResult) {
+  const std::string example = built_program("example_gemm");
+  const Outcome outcome =
+      on_emulator() ? run("emulate -- " + example)
+                    : run_and_capture({"env", "JITGEMM_CACHE_DIR=" + scratch.path().string(), example});
+  EXPECT_THAT(outcome.output, HasSubstr(": 0 of 102400 elements differ"));
+}
+
+TEST_F(CommandTest, BenchReportsABadRowAndGoesOn) {
+  if (on_emulator()) GTEST_SKIP() << "bench needs a GPU";
+  const std::string suite = file("suite.json", R"({"op": "gemm", "m": [0, 256], "n": 512, "k": 512})");
+  std::istringstream lines(run("bench --json --candidates 2 " + suite, 1).output);
+  json bad;
+  json good;
+  lines >> bad >> good;
+  EXPECT_THAT(bad["failure"].get<std::string>(), HasSubstr("empty"));
+  EXPECT_LE(good.at("error"), 1);
+  EXPECT_TRUE(good.contains("us"));
+  EXPECT_GE(good["candidates"].size(), 2U);
+}
+
+TEST_F(CommandTest, LaterPlansUseWhatTuneKept) {
+  if (on_emulator()) GTEST_SKIP() << "tune needs a GPU";
+  const json tuned = json::parse(run("tune"s + kGemm + "--candidates 3 --json").output);
+  EXPECT_EQ(json::parse(run("explain"s + kGemm + "--json").output)["config"],
+            tuned.value("kept", tuned["config"]));
+}
+
+}  // namespace
+}  // namespace jitgemm::testing
