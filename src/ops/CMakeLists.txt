@@ -1,8 +1,18 @@
 target_sources(jitgemm_objects PRIVATE
+  hardware.cpp
   overlap.cpp
   views.cpp
   wgmma_header.cpp
+  gemm/arguments.cpp
   gemm/call.cpp
+  gemm/config.cpp
+  gemm/cost.cpp
+  gemm/design.cpp
+  gemm/menu.cpp
+  gemm/plan.cpp
+  gemm/planner.cpp
+  gemm/search_space.cpp
+  gemm/source.cpp
   gemm/json.cpp
   gemm/operands.cpp
   gemm/problem.cpp

@@ -31,11 +31,11 @@ struct TensorMapSpec {
   bool round_to_tf32;
   std::array<std::uint64_t, 3> sizes;
   std::array<std::uint64_t, 2> stride_bytes;  ///< Of axes 1 and 2.
-  std::array<std::uint32_t, 2> box;  ///< Its rows fill the swizzle: 32, 64 or 128 bytes, or 16 for none.
+  std::array<std::uint32_t, 2> box;           ///< Its lines are 128 bytes, and swizzled in shared memory.
 };
 
 struct Step {
-  static constexpr std::size_t kMaxParameterBytes = 1024;
+  static constexpr std::size_t kMaxParameterBytes = 1280;
   static constexpr std::size_t kMaxTensorMaps = 3;
 
   alignas(kernels::CUtensorMap) std::array<std::byte, kMaxParameterBytes> parameters;

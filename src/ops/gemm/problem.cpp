@@ -1,6 +1,7 @@
 #include "ops/gemm/problem.hpp"
 
 #include <algorithm>
+#include <cstring>
 
 #include "base/error.hpp"
 
@@ -84,6 +85,21 @@ void GemmProblem::pin(std::string_view text) {
   }
   config = {};
   std::ranges::copy(text, config.begin());
+}
+
+void GemmProblem::take_options_from(const GemmProblem& other) {
+  max_sms = other.max_sms;
+  math = other.math;
+  engine = other.engine;
+  specialize = other.specialize;
+  batch_invariant = other.batch_invariant;
+  constant_weights = other.constant_weights;
+  dependent_launch = other.dependent_launch;
+  config = other.config;
+}
+
+bool GemmProblem::operator==(const GemmProblem& other) const {
+  return std::memcmp(this, &other, sizeof(other)) == 0;
 }
 
 void assume_packed(GemmProblem& problem) {

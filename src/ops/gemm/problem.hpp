@@ -61,6 +61,9 @@ struct GemmProblem {
   [[nodiscard]] bool is_empty() const { return m == 0 || n == 0 || batch == 0; }
   [[nodiscard]] std::string_view pinned_config() const { return config.data(); }
   void pin(std::string_view text);
+  /// Copies everything that comes from jitgemm::Options.
+  void take_options_from(const GemmProblem& other);
+  bool operator==(const GemmProblem& other) const;
 };
 static_assert(std::has_unique_object_representations_v<GemmProblem>);
 
@@ -79,5 +82,7 @@ std::string to_json(const GemmProblem& problem);
 
 /// The problem behind the interface that the runtime knows.
 std::shared_ptr<const Problem> make_problem(const GemmProblem& problem);
+/// The reverse, or null for a problem of another operation.
+const GemmProblem* as_gemm(const Problem& problem);
 
 }  // namespace jitgemm::ops::gemm

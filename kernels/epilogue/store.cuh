@@ -1,0 +1,167 @@
+// The epilogue's last step: rounds a warp's fragment and writes it to the output.
+#pragma once
+
+#include "ptx/global.cuh"
+#include "ptx/shared.cuh"
+#include "ptx/tma.cuh"
+#include "scheduler/work.cuh"
+#include "tile/convert.cuh"
+#include "tile/fragment.cuh"
+#include "tile/swizzle.cuh"
+
+namespace jitgemm::kernels {
+
+/// A lane holds only two neighbours in a row, so storing from registers writes memory in scraps. Given
+/// staging buffers, a warp instead gathers strips of 16 rows by 128 bytes in shared memory and writes whole
+/// lines: with the copy engine if `kUseTma`, and otherwise with its own threads. Warps never wait for each
+/// other.
+template <class Form, int kBuffers, bool kUseTma>
+class OutputStore {
+ public:
+  using Out = typename Form::Element;
+
+  JITGEMM_DEVICE OutputStore(const GemmParams& params, ptx::SharedAddress buffers)
+      : params_(params), buffers_(buffers) {}
+
+  template <class Values>
+  JITGEMM_DEVICE void store(Values& values, const Place& place) {
+    constexpr int kStrips = kBuffers == 0 ? 0 : Values::kColumns / kStripColumns;
+#pragma unroll
+    for (int block = 0; block < Values::kRowBlocks; ++block) {
+#pragma unroll
+      for (int strip = 0; strip < kStrips; ++strip) {
+        const Place strip_place = place.from(block * Values::kBlockStride, strip * kStripColumns);
+        if (!strip_place.is_live()) continue;
+        const ptx::SharedAddress buffer = acquire_buffer();
+        stage(values, block, strip * kStripCells, buffer);
+        if constexpr (kUseTma) {
+          write_with_tma(buffer, strip_place);
+        } else {
+          write_with_threads(buffer, strip_place);
+        }
+      }
+    }
+    store_from_registers(values, kStrips * kStripCells, place);
+  }
+
+  /// Shared memory must outlive the stores that read it.
+  JITGEMM_DEVICE void drain() const {
+    if constexpr (kUseTma) {
+      if (ptx::elect_one()) ptx::tma_store_wait<0>();
+    }
+  }
+
+ private:
+  using Pair = Packet<Out, 2>;
+  static constexpr int kStripColumns = kLineBytes / sizeof(Out);
+  static constexpr int kStripCells = kStripColumns / kCellSize;
+
+  template <class Values>
+  JITGEMM_DEVICE static Pair pair_at(Values& values, int cell_row, int cell_column) {
+    return narrow<Out>(values.at(cell_row, cell_column, 0), values.at(cell_row, cell_column, 1));
+  }
+
+  /// Buffers are used in strict rotation, so the next is free once all but the latest stores have read
+  /// theirs.
+  JITGEMM_DEVICE ptx::SharedAddress acquire_buffer() {
+    if constexpr (kUseTma) {
+      if (ptx::elect_one()) ptx::tma_store_wait<kBuffers - 1>();
+    }
+    ptx::sync_warp();
+    next_buffer_ = next_buffer_ + 1 >= kBuffers ? 0 : next_buffer_ + 1;
+    return buffers_ + next_buffer_ * kStagingBytes;
+  }
+
+  template <class Values>
+  JITGEMM_DEVICE static void stage(Values& values, int block, int first_cell, ptx::SharedAddress buffer) {
+    const int top = 2 * block;
+    if constexpr (sizeof(Out) == 2 && ptx::kCapability >= 90) {
+      // A row of a cell is one chunk. Four cells go at once: both halves of the block, in two columns.
+#pragma unroll
+      for (int cell = 0; cell < kStripCells; cell += 2) {
+        const int left = first_cell + cell;
+        const Packet<Pair, 4> cells{{pair_at(values, top, left), pair_at(values, top + 1, left),
+                                     pair_at(values, top, left + 1), pair_at(values, top + 1, left + 1)}};
+        const std::uint32_t offset =
+            swizzled_offset(lane_index() % kFragmentRows, cell + lane_index() / kFragmentRows);
+        ptx::store_matrices(buffer + offset, std::bit_cast<Words<4>>(cells));
+      }
+    } else {
+#pragma unroll
+      for (int cell = 0; cell < kStripCells; ++cell) {
+#pragma unroll
+        for (int half = 0; half < 2; ++half) {
+          ptx::store_shared(
+              buffer + offset_in_strip(half * kCellSize + lane_row(), cell * kCellSize + lane_column()),
+              pair_at(values, top + half, first_cell + cell));
+        }
+      }
+    }
+  }
+
+  JITGEMM_DEVICE static std::uint32_t offset_in_strip(std::uint32_t row, std::uint32_t column) {
+    const std::uint32_t byte = column * sizeof(Out);
+    return swizzled_offset(row, byte / kChunkBytes) + byte % kChunkBytes;
+  }
+
+  JITGEMM_DEVICE void write_with_tma(ptx::SharedAddress buffer, const Place& place) const {
+    ptx::fence_for_async_proxy();
+    ptx::sync_warp();
+    if (ptx::elect_one()) {
+      ptx::tma_store(params_.out_map, {place.column, place.row, place.batch.offset(params_.out_steps.along)},
+                     buffer);
+      ptx::tma_store_commit();
+    }
+  }
+
+  /// Neighbouring lanes write neighbouring units: whole chunks if the output is aligned, and else elements.
+  JITGEMM_DEVICE void write_with_threads(ptx::SharedAddress buffer, const Place& strip_place) const {
+    constexpr int kUnitColumns = Form::kAligned ? kChunkBytes / sizeof(Out) : 1;
+    constexpr int kLanesPerRow = std::min(kStripColumns / kUnitColumns, kWarpThreads);
+    using Unit = Packet<Out, kUnitColumns>;
+    const std::uint32_t first_row = lane_index() / kLanesPerRow;
+    const std::uint32_t first_column = lane_index() % kLanesPerRow * kUnitColumns;
+    const Place place = strip_place.from(first_row, first_column);
+    const MatrixPointer<Form> out(params_.out, place.batch, place.row, place.column);
+    ptx::sync_warp();
+#pragma unroll 8
+    for (int row = 0; row < kFragmentRows; row += kWarpThreads / kLanesPerRow) {
+#pragma unroll
+      for (int column = 0; column < kStripColumns; column += kLanesPerRow * kUnitColumns) {
+        const auto unit =
+            ptx::load_shared<Unit>(buffer + offset_in_strip(first_row + row, first_column + column));
+        ptx::store_global(reinterpret_cast<Unit*>(out.at(row, column)), unit,
+                          row < place.live_rows && column < place.live_columns);
+      }
+    }
+  }
+
+  /// For outputs that are not row-major, and for the columns that fill no whole strip.
+  template <class Values>
+  JITGEMM_DEVICE void store_from_registers(Values& values, int first_cell, const Place& warp_place) const {
+    const Place place = warp_place.from(lane_row(), lane_column());
+    const MatrixPointer<Form> out(params_.out, place.batch, place.row, place.column);
+#pragma unroll
+    for (int cell_column = first_cell; cell_column < Values::kCellColumns; ++cell_column) {
+#pragma unroll
+      for (int cell_row = 0; cell_row < Values::kCellRows; ++cell_row) {
+        const int row = Values::row_of(cell_row);
+        const int column = cell_column * kCellSize;
+        const bool live = row < place.live_rows && column < place.live_columns;
+        const Pair pair = pair_at(values, cell_row, cell_column);
+        if constexpr (Form::kLayout == Layout::row_major && Form::kAligned) {
+          ptx::store_global(reinterpret_cast<Pair*>(out.at(row, column)), pair, live);
+        } else {
+          ptx::store_global(out.at(row, column), pair.values[0], live);
+          ptx::store_global(out.at(row, column + 1), pair.values[1], live && column + 1 < place.live_columns);
+        }
+      }
+    }
+  }
+
+  const GemmParams& params_;
+  ptx::SharedAddress buffers_;
+  std::uint32_t next_buffer_ = 0;
+};
+
+}  // namespace jitgemm::kernels

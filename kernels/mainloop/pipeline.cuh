@@ -1,0 +1,90 @@
+// The barrier protocol between a producer that fills a ring of stages and the consumers that read them.
+//
+// Each stage has two barriers. "Full" ends a phase when the producer has arrived and the bytes that it
+// announced have landed. "Empty" ends one when every warp that reads the stage has released it, in every
+// block that receives the same multicast, since the next load overwrites the stage in all of them.
+#pragma once
+
+#include "params/geometry.cuh"
+#include "ptx/cluster.cuh"
+#include "ptx/mbarrier.cuh"
+#include "tile/fragment.cuh"
+
+namespace jitgemm::kernels {
+
+/// One role's position in the ring. It carries on from tile to tile.
+template <int kStages>
+struct RingCursor {
+  std::uint32_t stage = 0;
+  std::uint32_t phase = 0;  ///< The parity of the laps completed.
+
+  JITGEMM_DEVICE void advance() {
+    if (++stage == kStages) {
+      stage = 0;
+      phase ^= 1;
+    }
+  }
+
+  JITGEMM_DEVICE void skip(std::uint32_t stages) {
+    stage += stages;
+    phase ^= stage / kStages % 2;
+    stage %= kStages;
+  }
+};
+
+/// `kReaderWarps` warps read each stage in each of `kSharingBlocks` blocks.
+template <int kStages, int kStageBytes, int kReaderWarps, int kSharingBlocks>
+class Pipeline {
+ public:
+  using Cursor = RingCursor<kStages>;
+
+  JITGEMM_DEVICE Pipeline(ptx::SharedAddress stages, ptx::SharedAddress barriers)
+      : stages_(stages), barriers_(barriers) {}
+
+  /// One warp calls it. All the sharing blocks must then meet before anyone uses the pipeline.
+  JITGEMM_DEVICE void initialize() const {
+    static_assert(kStages <= kWarpThreads);
+    if (const std::uint32_t stage = lane_index(); stage < kStages) {
+      ptx::mbarrier_init(full_barrier(stage), 1);
+      ptx::mbarrier_init(empty_barrier(stage), kReaderWarps * kSharingBlocks);
+      ptx::mbarrier_init_fence();
+    }
+  }
+
+  [[nodiscard]] JITGEMM_DEVICE ptx::SharedAddress data(std::uint32_t stage) const {
+    return stages_ + stage * kStageBytes;
+  }
+  [[nodiscard]] JITGEMM_DEVICE ptx::SharedAddress full_barrier(std::uint32_t stage) const {
+    return barriers_ + stage * kBarrierBytes;
+  }
+
+  /// The producer waits until the stage is free, which on the first lap it is, and announces its loads.
+  JITGEMM_DEVICE void acquire(Cursor cursor, std::uint32_t bytes) const {
+    ptx::mbarrier_wait(empty_barrier(cursor.stage), cursor.phase ^ 1);
+    ptx::mbarrier_arrive_and_expect(full_barrier(cursor.stage), bytes);
+  }
+
+  /// A consumer waits until the stage's data is there.
+  JITGEMM_DEVICE void wait_until_full(Cursor cursor) const {
+    ptx::mbarrier_wait(full_barrier(cursor.stage), cursor.phase);
+  }
+
+  /// A consumer's whole warp says that it has finished reading the stage. Lane r tells the block of rank r.
+  JITGEMM_DEVICE void release(std::uint32_t stage) const {
+    if (lane_index() >= kSharingBlocks) return;
+    if constexpr (kSharingBlocks == 1) {
+      ptx::mbarrier_arrive(empty_barrier(stage));
+    } else {
+      ptx::mbarrier_arrive(ptx::in_block(empty_barrier(stage), lane_index()));
+    }
+  }
+
+ private:
+  [[nodiscard]] JITGEMM_DEVICE ptx::SharedAddress empty_barrier(std::uint32_t stage) const {
+    return full_barrier(kStages + stage);
+  }
+
+  ptx::SharedAddress stages_, barriers_;
+};
+
+}  // namespace jitgemm::kernels

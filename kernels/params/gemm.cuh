@@ -1,0 +1,70 @@
+// The one argument of every GEMM kernel, shared by host and device.
+//
+// Kernels compute out[rows, columns] = left[rows, depth] * right[columns, depth]^T. Usually left is A and
+// right is B^T. To swap them the host exchanges the two, and transposes the output and the epilogue's
+// operands.
+#pragma once
+
+#include "params/tensor_map.cuh"
+#include "params/view.cuh"
+
+namespace jitgemm::kernels {
+
+/// Stands for a size that is not compiled into the kernel.
+inline constexpr int kAtRunTime = -1;
+
+/// How blocks that share a tile's depth add up their parts.
+enum class Reduction : std::uint8_t { none, cluster, workspace };
+
+/// How far a tensor map's third coordinate moves for a step along each batch axis.
+struct MapSteps {
+  std::uint32_t along[kMaxBatchAxes];
+};
+
+/// The order of the tiles, and who works on which. A tile here is a whole cluster's, and a worker is whatever
+/// computes one at a time: a cluster, a block, or a team of warps.
+struct Schedule {
+  std::uint32_t workers;
+  std::uint32_t tiles;
+  std::uint32_t column_tiles;
+  Divisor tiles_per_matrix;
+
+  /// Tiles run down the short side of a band of rows, so that a wave of them covers a patch that is nearly
+  /// square and its operands stay in L2. The last band may be lower than the rest.
+  Divisor tiles_per_band, band_height, last_band_height;
+  std::uint32_t last_band;
+
+  /// The first `shared_tiles` are not dealt out whole. Their depth blocks form one sequence, of which each
+  /// worker takes the next `blocks_per_worker`. That is split-K if tiles are few, and stream-K if they are
+  /// many.
+  std::uint32_t shared_tiles;
+  Divisor blocks_per_worker, blocks_per_tile;
+};
+
+/// A number that is read from `address`, unless that is null.
+struct Factor {
+  const float* address;
+  float value;
+};
+
+struct GemmParams {
+  CUtensorMap left_map, right_map, out_map;
+  MapSteps left_steps, right_steps, out_steps;
+  Schedule schedule;
+  std::uint32_t rows, columns, depth;
+  BatchShape batch;
+
+  /// The depth blocks of the weights that are asked for before the previous kernel has ended.
+  std::uint32_t early_blocks;
+  /// Whether an operand is read only once, so that it need not displace the other from L2.
+  bool left_streams, right_streams;
+
+  Factor alpha, beta;
+  View left, right, out, c, bias, a_scale, b_scale;
+  Span left_span, right_span;
+
+  void* partial_sums;       ///< Two tiles for each block or team, under Reduction::workspace.
+  std::uint32_t* counters;  ///< One for each of their warps.
+};
+
+}  // namespace jitgemm::kernels

@@ -1,0 +1,49 @@
+// Sizes that the planner and the kernels must agree on, and the layout of a GEMM block's shared memory.
+#pragma once
+
+#include "std/algorithm.cuh"
+#include "std/qualifiers.cuh"
+
+namespace jitgemm::kernels {
+
+inline constexpr int kWarpThreads = 32;
+inline constexpr int kWarpgroupWarps = 4;
+inline constexpr int kWarpgroupThreads = kWarpgroupWarps * kWarpThreads;
+
+/// The rows of one wgmma, and those of them, or of one mma, that one warp holds.
+inline constexpr int kWgmmaRows = 64;
+inline constexpr int kFragmentRows = 16;
+
+/// Tiles in shared memory are made of swizzled lines of this length.
+inline constexpr int kLineBytes = 128;
+
+/// One buffer through which a warp passes its output.
+inline constexpr int kStagingBytes = kFragmentRows * kLineBytes;
+
+inline constexpr int kBarrierBytes = 8;
+
+/// An operand's tile is cut along the depth into slabs of 128 bytes. A slab has one line for each row if
+/// depth is the contiguous axis. Otherwise it is made of square boxes, with one line for each step of depth.
+JITGEMM_HOST_DEVICE constexpr int slab_bytes(int rows, bool depth_is_contiguous, int element_bytes) {
+  const int box_rows = depth_is_contiguous ? 1 : kLineBytes / element_bytes;
+  return (rows + box_rows - 1) / box_rows * box_rows * kLineBytes;
+}
+
+/// Offsets from the start of shared memory. First comes a ring of stages, each with left's slabs and then
+/// right's, then each warp's staging buffers, then a full and an empty barrier for each stage.
+struct HopperLayout {
+  int stage_bytes, staging, barriers, total_bytes;
+
+  JITGEMM_HOST_DEVICE constexpr HopperLayout(int left_slab_bytes, int right_slab_bytes, int slabs, int stages,
+                                             int staging_buffers)
+      : stage_bytes(slabs * (left_slab_bytes + right_slab_bytes)),
+        staging(stages * stage_bytes),
+        barriers(staging + staging_buffers * kStagingBytes),
+        // A wgmma reads 64 rows even from a lower tile. What follows the tile yields rows that are never
+        // stored, but it must exist.
+        total_bytes(
+            std::max(barriers + 2 * stages * kBarrierBytes,
+                     staging - slabs * right_slab_bytes - left_slab_bytes + kWgmmaRows * kLineBytes)) {}
+};
+
+}  // namespace jitgemm::kernels

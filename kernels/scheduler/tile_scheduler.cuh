@@ -1,0 +1,108 @@
+// Deals the tiles of a dense or batched product out to persistent workers.
+#pragma once
+
+#include "scheduler/work.cuh"
+
+namespace jitgemm::kernels {
+
+/// Every role in a block walks the same items with a scheduler of its own, so they never talk about them.
+template <class Config>
+class TileScheduler {
+ public:
+  /// The blocks of a cluster take neighbouring tiles, or under Reduction::cluster the parts of one tile's
+  /// depth.
+  static constexpr int kClusterSize = Config::kClusterRows * Config::kClusterColumns * Config::kClusterSplits;
+
+  /// `unit` counts blocks, or teams where a block has several.
+  JITGEMM_DEVICE TileScheduler(const GemmParams& params, std::uint32_t unit)
+      : params_(params), worker_(unit / kClusterSize), rank_(unit % kClusterSize), next_tile_(worker_) {
+    if constexpr (Config::kReduction == Reduction::workspace) {
+      const Schedule& schedule = params.schedule;
+      next_tile_ += schedule.shared_tiles;
+      next_shared_block_ = worker_ * schedule.blocks_per_worker.value;
+      end_shared_block_ = std::min(next_shared_block_ + schedule.blocks_per_worker.value,
+                                   schedule.shared_tiles * depth_blocks());
+    }
+  }
+
+  [[nodiscard]] JITGEMM_DEVICE bool has_next() const {
+    return next_shared_block_ < end_shared_block_ || next_tile_ < params_.schedule.tiles;
+  }
+
+  /// Shared tiles come first: the workers leave them together, and then keep in step through the whole ones.
+  JITGEMM_DEVICE WorkItem next() {
+    std::uint32_t tile = next_tile_;
+    WorkItem item{.first_block = 0, .blocks = depth_blocks(), .first_worker = worker_, .pieces = 1};
+    if (next_shared_block_ < end_shared_block_) {
+      tile = take_shared_blocks(item);
+    } else {
+      next_tile_ += params_.schedule.workers;
+    }
+    if constexpr (Config::kReduction == Reduction::cluster) {
+      item.first_block = depth_blocks() * rank_ / kClusterSize;
+      item.blocks = depth_blocks() * (rank_ + 1) / kClusterSize - item.first_block;
+    }
+    item.place = place_of(tile);
+    return item;
+  }
+
+ private:
+  [[nodiscard]] JITGEMM_DEVICE std::uint32_t depth_blocks() const {
+    return (size_of<Config::kDepth>(params_.depth) + Config::kTileDepth - 1) / Config::kTileDepth;
+  }
+
+  /// Takes this worker's blocks up to the end of the tile that they start in, and returns that tile.
+  JITGEMM_DEVICE std::uint32_t take_shared_blocks(WorkItem& item) {
+    const Schedule& schedule = params_.schedule;
+    const auto [tile, first_block] = schedule.blocks_per_tile.divide(next_shared_block_);
+    const std::uint32_t tile_begin = next_shared_block_ - first_block;
+    const std::uint32_t last_worker =
+        schedule.blocks_per_worker.divide(tile_begin + depth_blocks() - 1).quotient;
+    item.first_block = first_block;
+    item.blocks = std::min(depth_blocks() - first_block, end_shared_block_ - next_shared_block_);
+    item.first_worker = schedule.blocks_per_worker.divide(tile_begin).quotient;
+    item.pieces = last_worker - item.first_worker + 1;
+    next_shared_block_ += item.blocks;
+    return tile;
+  }
+
+  [[nodiscard]] JITGEMM_DEVICE Place place_of(std::uint32_t tile) const {
+    const Schedule& schedule = params_.schedule;
+    Place place;
+    if constexpr (Config::kBatched) {
+      const auto [matrix, tile_in_matrix] = schedule.tiles_per_matrix.divide(tile);
+      place.batch = BatchIndex::of(matrix, params_.batch);
+      tile = tile_in_matrix;
+    }
+    const auto [band, tile_in_band] = schedule.tiles_per_band.divide(tile);
+    const Divisor height = band == schedule.last_band ? schedule.last_band_height : schedule.band_height;
+    const auto [step, row_in_band] = height.divide(tile_in_band);
+    const std::uint32_t tile_row = band * schedule.band_height.value + row_in_band;
+    // Every other band runs backward, and so begins with columns that are still in L2.
+    const std::uint32_t tile_column = band % 2 == 0 ? step : schedule.column_tiles - 1 - step;
+
+    // Past a ragged edge a block of a cluster may get a tile that does not exist. It still loads for its
+    // peer.
+    place.row = (tile_row * Config::kClusterRows + rank_ % Config::kClusterRows) * Config::kTileRows;
+    place.column =
+        (tile_column * Config::kClusterColumns + rank_ % Config::kClusterColumns) * Config::kTileColumns;
+    place.live_rows = live_extent<Config::kRows, Config::kTileRows>(params_.rows, place.row);
+    place.live_columns = live_extent<Config::kColumns, Config::kTileColumns>(params_.columns, place.column);
+    return place;
+  }
+
+  template <int kCompiled, int kTile>
+  JITGEMM_DEVICE static int live_extent(std::uint32_t size, std::uint32_t first) {
+    const auto remaining = static_cast<int>(size_of<kCompiled>(size) - first);
+    // Saying "all or nothing" lets the compiler drop the epilogue's predicates.
+    if constexpr (kCompiled != kAtRunTime && kCompiled % kTile == 0) return remaining > 0 ? kTile : 0;
+    return std::min(remaining, kTile);
+  }
+
+  const GemmParams& params_;
+  std::uint32_t worker_, rank_;
+  std::uint32_t next_tile_;
+  std::uint32_t next_shared_block_ = 0, end_shared_block_ = 0;
+};
+
+}  // namespace jitgemm::kernels

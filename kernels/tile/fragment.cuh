@@ -1,0 +1,58 @@
+// A warp's part of the output, held in registers.
+#pragma once
+
+#include "params/geometry.cuh"
+#include "ptx/thread.cuh"
+
+namespace jitgemm::kernels {
+
+JITGEMM_DEVICE std::uint32_t lane_index() { return ptx::thread_index() % kWarpThreads; }
+
+/// Taken from one lane, which tells the compiler that it is the same across the warp. What derives from it,
+/// such as wgmma's descriptors, can then live in uniform registers.
+JITGEMM_DEVICE std::uint32_t warp_index() { return ptx::shuffle(ptx::thread_index() / kWarpThreads, 0); }
+
+/// Every engine leaves its sums the same way, so one epilogue serves them all. The fragment is cut into cells
+/// of 8 x 8, and of each a lane holds two neighbours in one row. These two functions say which.
+inline constexpr int kCellSize = 8;
+JITGEMM_DEVICE std::uint32_t lane_row() { return lane_index() / 4; }
+JITGEMM_DEVICE std::uint32_t lane_column() { return lane_index() % 4 * 2; }
+
+/// `kItsRowBlocks` blocks of 16 rows, which start `kItsBlockStride` rows apart, by `kItsColumns` columns.
+/// Index it only with constants, in unrolled loops: anything else moves it from registers to the stack.
+template <class T, int kItsRowBlocks, int kItsColumns, int kItsBlockStride>
+struct Fragment {
+  using Value = T;
+  template <class U>
+  using Of = Fragment<U, kItsRowBlocks, kItsColumns, kItsBlockStride>;
+
+  static constexpr int kRowBlocks = kItsRowBlocks;
+  static constexpr int kColumns = kItsColumns;
+  static constexpr int kBlockStride = kItsBlockStride;
+  static constexpr int kCellRows = kRowBlocks * 2;
+  static constexpr int kCellColumns = kColumns / kCellSize;
+  static constexpr int kValuesPerBlock = kColumns / 2;
+  static constexpr int kValues = kRowBlocks * kValuesPerBlock;
+
+  T values[kRowBlocks][kValuesPerBlock];
+
+  /// The first row of a row of cells.
+  JITGEMM_DEVICE static constexpr int row_of(int cell_row) {
+    return cell_row / 2 * kBlockStride + cell_row % 2 * kCellSize;
+  }
+
+  /// The first (`side` 0) or second (1) of this lane's two values in a cell.
+  JITGEMM_DEVICE T& at(int cell_row, int cell_column, int side) {
+    return values[cell_row / 2][cell_column * 4 + cell_row % 2 * 2 + side];
+  }
+
+  /// For work that does not care where a value belongs.
+  JITGEMM_DEVICE T& operator[](int index) { return values[index / kValuesPerBlock][index % kValuesPerBlock]; }
+
+  JITGEMM_DEVICE void fill(T value) {
+#pragma unroll
+    for (int i = 0; i < kValues; ++i) (*this)[i] = value;
+  }
+};
+
+}  // namespace jitgemm::kernels

@@ -1,0 +1,127 @@
+#include "ops/gemm/plan.hpp"
+
+#include <algorithm>
+
+#include <fmt/core.h>
+
+#include "base/math.hpp"
+#include "ops/gemm/source.hpp"
+
+namespace jitgemm::ops::gemm {
+namespace {
+
+kernels::Schedule make_schedule(const Design& design, const Workload& work) {
+  const auto narrow = [](std::int64_t value) { return static_cast<std::uint32_t>(value); };
+  const auto divisor = [&](std::int64_t value) {
+    return kernels::Divisor::of(narrow(std::max<std::int64_t>(value, 1)));
+  };
+  const std::int64_t height = band_height(design, work);
+  const std::int64_t last_band = (work.row_tiles - 1) / height;
+  return {.workers = narrow(work.workers),
+          .tiles = narrow(work.tiles),
+          .column_tiles = narrow(work.column_tiles),
+          .tiles_per_matrix = divisor(work.row_tiles * work.column_tiles),
+          .tiles_per_band = divisor(height * work.column_tiles),
+          .band_height = divisor(height),
+          .last_band_height = divisor(work.row_tiles - last_band * height),
+          .last_band = narrow(last_band),
+          .shared_tiles = narrow(work.shared_tiles),
+          .blocks_per_worker = divisor(work.blocks_per_worker),
+          .blocks_per_tile = divisor(work.depth_blocks)};
+}
+
+std::string describe_block(const Design& design) {
+  const Config& config = design.config;
+  if (!design.is_hopper()) {
+    const std::string warps = fmt::format("{} x {} warps", config.row_parts, config.column_parts);
+    return config.teams == 1 ? warps : fmt::format("{} tiles at once, one for each warp", config.teams);
+  }
+  if (config.teams > 1) return "a producer and two consumers that take alternate tiles (ping-pong)";
+  return config.row_parts > 1 ? "a producer and two consumers that split each tile (cooperative)"
+                              : "a producer and one consumer";
+}
+
+std::string describe_route(std::string_view name, const Side& side, const Design& design) {
+  if (!side.packed && side.form.aligned) return {};
+  const std::string_view fault = design.splits_inputs                    ? "must be split into two tf32 parts"
+                                 : side.source.layout == Layout::strided ? "is contiguous along neither axis"
+                                 : !side.source.aligned ? "has lines that are not 16-byte aligned"
+                                                        : "is not contiguous along K";
+  return fmt::format(
+      "slower:    {} {}, so {}\n", name, fault,
+      side.packed ? "it is first copied into the workspace" : "it is read with narrow or shifted loads");
+}
+
+}  // namespace
+
+GemmPlan::GemmPlan(const GemmProblem& problem, const Hardware& hardware, const Design& design,
+                   const Prediction& prediction)
+    : problem_(problem),
+      design_(design),
+      extents_(design.extents_of(problem)),
+      prediction_(prediction),
+      schedule_(make_schedule(design, prediction.workload)),
+      dependent_launch_(problem.dependent_launch && hardware.has_dependent_launch()) {
+  const Config& config = design.config;
+  const Workload& work = prediction.workload;
+  const std::int64_t units = work.workers * config.cluster_size();
+  blocks_ = static_cast<unsigned>(design.is_hopper() ? units : ceil_div(units, config.teams));
+
+  const Side& weights = config.swapped ? design.left : design.right;
+  early_blocks_ = dependent_launch_ && !weights.packed ? config.stages : 0;
+  if (config.x_early > 0) early_blocks_ = config.x_early - 1;  // EXPERIMENT
+  left_streams_ = work.column_tiles == 1 && work.row_tiles > 1;
+  right_streams_ = work.row_tiles == 1 && work.column_tiles > 1;
+  if (config.x_hint > 0)
+    left_streams_ = (config.x_hint - 1) & 1, right_streams_ = (config.x_hint - 1) & 2;  // EXPERIMENT
+
+  const auto [rows, columns, depth, batch, left_matrices, right_matrices] = extents_;
+  packed_right_offset_ = packed_bytes(design, design.left, rows, depth, left_matrices);
+  partial_sums_offset_ =
+      packed_right_offset_ + packed_bytes(design, design.right, columns, depth, right_matrices);
+  scratch_size_.workspace_bytes = partial_sums_offset_;
+  if (work.shared_tiles > 0) {
+    scratch_size_.workspace_bytes += partial_sum_bytes(design, work.workers);
+    scratch_size_.counters = units * design.warps_per_tile;
+  }
+}
+
+std::vector<KernelSpec> GemmPlan::kernels() const { return kernels_of(problem_, design_); }
+
+std::string GemmPlan::describe() const {
+  const Config& config = design_.config;
+  const auto& [work, time] = prediction_;
+  std::string text = fmt::format("config:    {}\n", config.to_string());
+  text += fmt::format("tile:      {} x {} of {}, {} deep, in a ring of {} stages\n", config.tile_rows,
+                      config.tile_columns, config.swapped ? "N x M (operands swapped)" : "M x N",
+                      design_.tile_depth(), config.stages);
+  text +=
+      fmt::format("block:     {}, multiplying with {}\n", describe_block(design_), name_of(config.engine));
+  if (config.cluster_splits > 1) {
+    text += fmt::format("cluster:   {} blocks split K, and add up through shared memory\n",
+                        config.cluster_splits);
+  } else if (config.cluster_size() > 1) {
+    text += fmt::format("cluster:   2 blocks share the loads of {}\n",
+                        (config.cluster_rows > 1) != config.swapped ? "b" : "a");
+  }
+  text += fmt::format("schedule:  {} tiles for {} workers ({:.2f} waves), in bands of {}\n", work.tiles,
+                      work.workers, static_cast<double>(work.tiles) / static_cast<double>(work.workers),
+                      schedule_.band_height.value);
+  if (work.shared_tiles > 0) {
+    text += fmt::format(
+        "split:     {} tiles are shared out along K, {} of {} blocks to a worker, through the workspace\n",
+        work.shared_tiles, work.blocks_per_worker, work.depth_blocks);
+  }
+  text += describe_route(config.swapped ? "b" : "a", design_.left, design_);
+  text += describe_route(config.swapped ? "a" : "b", design_.right, design_);
+  if (!problem_.out.aligned)
+    text += "slower:    out has lines that are not 16-byte aligned, so it is stored by the element\n";
+  text += fmt::format(
+      "predicted: {:.1f} us = arithmetic {:.1f}, loading {:.1f} and memory {:.1f}, which overlap,\n"
+      "           + epilogue {:.1f} + reduction {:.1f} + packing {:.1f} + launch {:.1f}\n",
+      time.total, time.arithmetic, time.loading, time.memory, time.epilogue, time.reduction, time.packing,
+      time.launch);
+  return text;
+}
+
+}  // namespace jitgemm::ops::gemm

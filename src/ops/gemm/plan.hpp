@@ -1,0 +1,45 @@
+// One design, settled for one problem.
+#pragma once
+
+#include <optional>
+
+#include "ops/gemm/call.hpp"
+#include "ops/gemm/cost.hpp"
+#include "ops/operation.hpp"
+#include "params/gemm.cuh"
+
+namespace jitgemm::ops::gemm {
+
+class GemmPlan final : public Plan {
+ public:
+  GemmPlan(const GemmProblem& problem, const Hardware& hardware, const Design& design,
+           const Prediction& prediction);
+
+  [[nodiscard]] std::string config() const override { return design_.config.to_string(); }
+  [[nodiscard]] double predicted_microseconds() const override { return prediction_.estimate.total; }
+  [[nodiscard]] std::string describe() const override;
+  [[nodiscard]] std::vector<KernelSpec> kernels() const override;
+  [[nodiscard]] ScratchSize scratch_size() const override { return scratch_size_; }
+  void bind(std::span<void* const> operands, const Scratch& scratch, Steps& steps) const override {
+    bind(call_on(problem_, operands), scratch, steps);
+  }
+
+  /// The steps of a call that poses this plan's problem. It allocates nothing.
+  void bind(const Call& call, const Scratch& scratch, Steps& steps) const;
+
+ private:
+  GemmProblem problem_;
+  Design design_;
+  Extents extents_;
+  Prediction prediction_;
+  kernels::Schedule schedule_;
+  unsigned blocks_;
+  bool dependent_launch_;
+  unsigned early_blocks_;
+  bool left_streams_, right_streams_;
+  /// The workspace holds packed left, then packed right, then partial sums.
+  std::size_t packed_right_offset_, partial_sums_offset_;
+  ScratchSize scratch_size_;
+};
+
+}  // namespace jitgemm::ops::gemm

@@ -1,0 +1,162 @@
+// gemm() behind the interfaces that the runtime knows.
+#include <algorithm>
+
+#include "base/error.hpp"
+#include "ops/gemm/menu.hpp"
+#include "ops/gemm/plan.hpp"
+#include "ops/gemm/source.hpp"
+
+namespace jitgemm::ops::gemm {
+namespace {
+
+Hardware hardware_for(const GemmProblem& problem, const Target& target) {
+  Hardware hardware = Hardware::of(target);
+  if (problem.max_sms > 0) hardware.sms = std::min(hardware.sms, problem.max_sms);
+  return hardware;
+}
+
+/// The pinned design, or else every one worth considering. It is never empty.
+std::vector<Design> designs_for(const GemmProblem& problem, const Target& target) {
+  const Hardware hardware = hardware_for(problem, target);
+  if (const std::string_view pinned = problem.pinned_config(); !pinned.empty()) {
+    const Design design(problem, hardware, Config::parse(pinned));
+    if (const char* rule = design.why_illegal(problem, hardware)) {
+      refuse("the config \"{}\" cannot serve this problem on {}: {}", pinned, target.to_string(), rule);
+    }
+    return {design};
+  }
+  std::vector<Design> designs = search_space(problem, hardware);
+  if (designs.empty()) {
+    const Design plainest(problem, hardware, {.tile_rows = 64, .tile_columns = 64, .engine = problem.engine});
+    fail(ErrorCode::unsupported,
+         "the {} engine cannot multiply {} on {}: {}; leave the engine to the library",
+         name_of(problem.engine), jitgemm::name_of(problem.a.dtype), target.to_string(),
+         plainest.why_illegal(problem, hardware));
+  }
+  return designs;
+}
+
+/// The `count` fastest plans among `designs`.
+std::vector<std::unique_ptr<Plan>> rank(const GemmProblem& problem, const Hardware& hardware,
+                                        const std::vector<Design>& designs, std::size_t count) {
+  std::vector<std::pair<Prediction, const Design*>> ranking;
+  for (const Design& design : designs) {
+    if (const auto prediction = predict(problem, hardware, design))
+      ranking.emplace_back(*prediction, &design);
+  }
+  if (ranking.empty()) {
+    fail(ErrorCode::unsupported, "{} has more tiles than {} can take; split the call", to_json(problem),
+         problem.pinned_config().empty() ? "one launch" : "its config");
+  }
+  std::ranges::stable_sort(ranking, {}, [](const auto& entry) { return entry.first.estimate.total; });
+  std::vector<std::unique_ptr<Plan>> plans;
+  for (const auto& [prediction, design] : std::span(ranking).first(std::min(count, ranking.size()))) {
+    plans.push_back(std::make_unique<GemmPlan>(problem, hardware, *design, prediction));
+  }
+  return plans;
+}
+
+class EmptyPlan final : public Plan {
+ public:
+  [[nodiscard]] std::string config() const override { return {}; }
+  [[nodiscard]] double predicted_microseconds() const override { return 0; }
+  [[nodiscard]] std::string describe() const override {
+    return "The output is empty, so nothing is launched.\n";
+  }
+  [[nodiscard]] std::vector<KernelSpec> kernels() const override { return {}; }
+  [[nodiscard]] ScratchSize scratch_size() const override { return {}; }
+  void bind(std::span<void* const> /*operands*/, const Scratch& /*scratch*/,
+            Steps& /*steps*/) const override {}
+};
+
+class GemmMenu final : public Menu {
+ public:
+  GemmMenu(const GemmProblem& problem, const Target& target)
+      : family_(family_of(problem)), hardware_(hardware_for(problem, target)) {
+    if (problem.is_empty()) return;
+    designs_ = designs_for(family_, target);
+    if (designs_.size() > 1) designs_ = select_menu(family_, hardware_, designs_);
+  }
+
+  [[nodiscard]] std::vector<KernelSpec> kernels() const override {
+    std::vector<KernelSpec> all;
+    for (const Design& design : designs_) {
+      for (KernelSpec& spec : kernels_of(family_, design)) {
+        if (std::ranges::find(all, spec.identity, &KernelSpec::identity) == all.end())
+          all.push_back(std::move(spec));
+      }
+    }
+    return all;
+  }
+
+  [[nodiscard]] std::unique_ptr<Plan> choose(const Problem& problem) const override {
+    if (designs_.empty()) return std::make_unique<EmptyPlan>();
+    return std::move(rank(*as_gemm(problem), hardware_, designs_, 1).front());
+  }
+
+  [[nodiscard]] std::size_t workspace_bound(const Problem& largest) const override {
+    std::int64_t bound = 0;
+    for (const Design& design : designs_) {
+      const Extents extents = design.extents_of(*as_gemm(largest));
+      const std::int64_t workers = design.config.shares_tiles ? max_workers(hardware_, design) : 0;
+      bound = std::max(
+          bound,
+          packed_bytes(design, design.left, extents.rows, extents.depth, extents.left_matrices) +
+              packed_bytes(design, design.right, extents.columns, extents.depth, extents.right_matrices) +
+              partial_sum_bytes(design, workers));
+    }
+    return static_cast<std::size_t>(bound);
+  }
+
+ private:
+  GemmProblem family_;
+  Hardware hardware_;
+  std::vector<Design> designs_;
+};
+
+class GemmOperation final : public Problem {
+ public:
+  explicit GemmOperation(const GemmProblem& problem) : problem_(problem) {}
+
+  [[nodiscard]] const GemmProblem& definition() const { return problem_; }
+  [[nodiscard]] std::string to_json() const override { return gemm::to_json(problem_); }
+  [[nodiscard]] std::vector<Operand> operands() const override { return gemm::operands(problem_); }
+
+  [[nodiscard]] std::string family() const override {
+    if (problem_.is_empty()) return "gemm, empty";
+    const GemmProblem family = family_of(problem_);
+    return "gemm" + std::string(reinterpret_cast<const char*>(&family), sizeof(family));
+  }
+
+  [[nodiscard]] std::unique_ptr<Menu> menu(const Target& target) const override {
+    return std::make_unique<GemmMenu>(problem_, target);
+  }
+
+  [[nodiscard]] std::vector<std::unique_ptr<Plan>> candidates(const Target& target,
+                                                              std::size_t count) const override {
+    if (problem_.is_empty()) return {};
+    return rank(problem_, hardware_for(problem_, target), designs_for(problem_, target), count);
+  }
+
+  [[nodiscard]] std::shared_ptr<const Problem> pinned(const std::string& config) const override {
+    GemmProblem problem = problem_;
+    problem.pin(config);
+    return make_problem(problem);
+  }
+
+ private:
+  GemmProblem problem_;
+};
+
+}  // namespace
+
+std::shared_ptr<const Problem> make_problem(const GemmProblem& problem) {
+  return std::make_shared<GemmOperation>(problem);
+}
+
+const GemmProblem* as_gemm(const Problem& problem) {
+  const auto* operation = dynamic_cast<const GemmOperation*>(&problem);
+  return operation != nullptr ? &operation->definition() : nullptr;
+}
+
+}  // namespace jitgemm::ops::gemm

@@ -1,0 +1,49 @@
+#include "runtime/state.hpp"
+
+#include <atomic>
+
+#include "base/fork.hpp"
+
+namespace jitgemm::runtime {
+namespace {
+
+std::atomic<std::uint64_t> next_id = 1;
+
+}  // namespace
+
+State::State(Settings settings)
+    : id_(next_id++), services_(std::make_shared<Services>(std::move(settings))) {}
+
+std::shared_ptr<const ops::Menu> State::menu(const jitgemm::Problem& problem, const Target& target) {
+  std::string key = target.to_string() + problem.definition().family();
+  {
+    const ForkSafeLock lock(mutex_);
+    if (const auto found = menus_.find(key); found != menus_.end()) return found->second;
+  }
+  // Threads that race here make equal menus, and the first is kept.
+  std::shared_ptr<const ops::Menu> made = problem.definition().menu(target);
+  const ForkSafeLock lock(mutex_);
+  return menus_.try_emplace(std::move(key), std::move(made)).first->second;
+}
+
+std::shared_ptr<Kernel> State::kernel(ops::KernelSpec spec, const Target& target) {
+  std::string architecture = target.architecture();
+  const ForkSafeLock lock(mutex_);
+  std::shared_ptr<Kernel>& kernel = kernels_[architecture + spec.identity];
+  if (kernel == nullptr)
+    kernel = std::make_shared<Kernel>(services_, std::move(spec), std::move(architecture));
+  return kernel;
+}
+
+std::shared_ptr<const Plan> State::plan(const jitgemm::Problem& problem, const Target& target) {
+  return adopt(problem, target, menu(problem, target)->choose(problem.definition()));
+}
+
+std::shared_ptr<const Plan> State::adopt(const jitgemm::Problem& problem, const Target& target,
+                                         std::unique_ptr<ops::Plan> operation) {
+  std::vector<std::shared_ptr<Kernel>> kernels;
+  for (ops::KernelSpec& spec : operation->kernels()) kernels.push_back(kernel(std::move(spec), target));
+  return std::make_shared<Plan>(Plan{services_, problem, target, std::move(operation), std::move(kernels)});
+}
+
+}  // namespace jitgemm::runtime
