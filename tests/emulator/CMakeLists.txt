@@ -1,2 +1,14 @@
 jitgemm_add_test(emulator_tests driver_test.cpp faults_test.cpp)
 target_link_libraries(emulator_tests PRIVATE jitgemm_test_support)
+
+add_library(jitgemm_patching_nvrtc SHARED patching_nvrtc.cpp)
+target_link_libraries(jitgemm_patching_nvrtc PRIVATE jitgemm_emulator jitgemm_cuda_headers ${CMAKE_DL_LIBS})
+target_link_options(jitgemm_patching_nvrtc PRIVATE LINKER:--no-as-needed)
+
+jitgemm_add_test(planted_fault_tests planted_test.cpp)
+target_link_libraries(planted_fault_tests PRIVATE jitgemm_test_support jitgemm_patching_nvrtc)
+
+jitgemm_add_test(emulate_command_tests command_test.cpp)
+target_link_libraries(emulate_command_tests PRIVATE
+  jitgemm_emulator_identity jitgemm_test_support jitgemm_tool_support)
+add_dependencies(emulate_command_tests jitgemm_cli)

@@ -12,7 +12,8 @@ namespace {
 struct Params {
   alignas(128) CUtensorMap in_map;
   alignas(128) CUtensorMap out_map;
-  CUdeviceptr in, out;
+  void* in;
+  void* out;
   std::array<std::uint32_t, 8> arguments;
 };
 
@@ -32,32 +33,12 @@ struct Params {
 };
 )";
 
-class DeviceWords {
- public:
-  DeviceWords(const cuda::Driver& driver, const Words& words) : driver_(&driver) {
-    if (words.empty()) return;
-    JITGEMM_CUDA(driver, cuMemAlloc, &address, words.size() * 4);
-    JITGEMM_CUDA(driver, cuMemcpyHtoD, address, words.data(), words.size() * 4);
-  }
-  DeviceWords(const DeviceWords&) = delete;
-  DeviceWords& operator=(const DeviceWords&) = delete;
-  ~DeviceWords() { driver_->cuMemFree(address); }
-
-  CUdeviceptr address = 0;
-
- private:
-  const cuda::Driver* driver_;
-};
-
-void encode(const cuda::Driver& driver, CUtensorMap& map, const std::optional<RigMap>& spec,
-            CUdeviceptr base) {
+void encode(const cuda::Driver& driver, CUtensorMap& map, const std::optional<RigMap>& spec, void* base) {
   if (!spec) return;
   const std::array<cuuint32_t, 3> steps{1, 1, 1};
-  JITGEMM_CUDA(driver, cuTensorMapEncodeTiled, &map, spec->type, 3,
-               reinterpret_cast<void*>(base),  // NOLINT(performance-no-int-to-ptr)
-               spec->sizes.data(), spec->stride_bytes.data(), spec->box.data(), steps.data(),
-               CU_TENSOR_MAP_INTERLEAVE_NONE, spec->swizzle, CU_TENSOR_MAP_L2_PROMOTION_NONE,
-               CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
+  JITGEMM_CUDA(driver, cuTensorMapEncodeTiled, &map, spec->type, 3, base, spec->sizes.data(),
+               spec->stride_bytes.data(), spec->box.data(), steps.data(), CU_TENSOR_MAP_INTERLEAVE_NONE,
+               spec->swizzle, CU_TENSOR_MAP_L2_PROMOTION_NONE, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
 }
 
 }  // namespace
@@ -69,6 +50,19 @@ Program rig_program(std::string name, std::string_view kernels, std::vector<Head
   }
   if (generated.empty()) generated.push_back(ops::wgmma_header({}));
   return {std::move(name), fmt::format("{}{}{}", source, kDeviceSide, kernels), std::move(generated)};
+}
+
+DeviceWords::DeviceWords(const cuda::Driver& driver, const Words& words)
+    : driver_(&driver), count_(words.size()) {
+  if (words.empty()) return;
+  JITGEMM_CUDA(driver, cuMemAlloc, &address_, count_ * 4);
+  JITGEMM_CUDA(driver, cuMemcpyHtoD, address_, words.data(), count_ * 4);
+}
+
+Words DeviceWords::read() const {
+  Words words(count_);
+  if (count_ > 0) JITGEMM_CUDA(*driver_, cuMemcpyDtoH, words.data(), address_, count_ * 4);
+  return words;
 }
 
 Rig::Rig(Settings settings) : driver(cuda::Driver::open(settings.driver)), settings_(std::move(settings)) {
@@ -102,9 +96,9 @@ Words Rig::run(const Program& program, const RigLaunch& launch) const {
                static_cast<int>(launch.shared_bytes), kernel, 0);
   const DeviceWords in(driver, launch.in);
   const DeviceWords out(driver, launch.out);
-  Params params{{}, {}, in.address, out.address, launch.arguments};
-  encode(driver, params.in_map, launch.in_map, in.address);
-  encode(driver, params.out_map, launch.out_map, out.address);
+  Params params{{}, {}, in.data(), out.data(), launch.arguments};
+  encode(driver, params.in_map, launch.in_map, in.data());
+  encode(driver, params.out_map, launch.out_map, out.data());
 
   std::vector<CUlaunchAttribute> attributes;
   if (launch.cluster_size > 1) {
@@ -130,10 +124,7 @@ Words Rig::run(const Program& program, const RigLaunch& launch) const {
     JITGEMM_CUDA(driver, cuLaunchKernelEx, &config, reinterpret_cast<CUfunction>(kernel), &argument, nullptr);
   }
   driver.check(driver.cuCtxSynchronize(), "cuCtxSynchronize");
-
-  Words result(launch.out.size());
-  if (!result.empty()) JITGEMM_CUDA(driver, cuMemcpyDtoH, result.data(), out.address, result.size() * 4);
-  return result;
+  return out.read();
 }
 
 }  // namespace jitgemm::testing

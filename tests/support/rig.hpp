@@ -23,6 +23,24 @@ inline constexpr std::uint32_t kUntouched = 0xEEEEEEEE;
 /// `kernels` may use all of ptx/, and each takes `const __grid_constant__ Params p`: see RigLaunch.
 Program rig_program(std::string name, std::string_view kernels, std::vector<Header> generated = {});
 
+/// A copy of some words in device memory.
+class DeviceWords {
+ public:
+  DeviceWords(const cuda::Driver& driver, const Words& words);
+  DeviceWords(const DeviceWords&) = delete;
+  DeviceWords& operator=(const DeviceWords&) = delete;
+  ~DeviceWords() { driver_->cuMemFree(address_); }
+
+  // NOLINTNEXTLINE(performance-no-int-to-ptr)
+  [[nodiscard]] void* data() const { return reinterpret_cast<void*>(address_); }
+  [[nodiscard]] Words read() const;
+
+ private:
+  const cuda::Driver* driver_;
+  std::size_t count_;
+  CUdeviceptr address_ = 0;
+};
+
 struct RigMap {
   CUtensorMapDataType type = CU_TENSOR_MAP_DATA_TYPE_UINT32;
   std::array<cuuint64_t, 3> sizes = {};
