@@ -1,0 +1,102 @@
+// Each part of the Hopper skeleton, pinned, so that no change to the cost model can leave one untested. Few
+// SMs are allowed, so every block takes several tiles and goes round its ring many times.
+#include <gtest/gtest.h>
+
+#include <jitgemm/jitgemm.hpp>
+
+#include "operations/fixtures.hpp"
+
+namespace jitgemm::testing {
+namespace {
+
+using HopperSchedule = OnHopper<const char*>;
+
+TEST_P(HopperSchedule, IsRightWithRaggedEdges) {
+  EXPECT_TRUE(is_correct({.m = 333, .n = 584, .k = 456, .options = pinned(GetParam())}));
+}
+
+INSTANTIATE_TEST_SUITE_P(, HopperSchedule,
+                         ::testing::Values("wgmma-128x256x1-p2x1", "wgmma-128x256x1-p2x1-c2x1",
+                                           "wgmma-128x224x1-p2x1-c1x2", "wgmma-256x176x1-p2x1-c1x2",
+                                           "wgmma-128x192x1-t2-c2x1", "wgmma-64x256x1-t2", "wgmma-64x56x2-s2",
+                                           "wgmma-8x48x4", "wgmma-32x128x1-t2", "wgmma-64x64x1-b2",
+                                           "wgmma-128x24x1-p2x1-swap", "wgmma-128x128x1-p2x1-share",
+                                           "wgmma-128x128x1-p2x1-c2x1-share"),
+                         name_from_config);
+
+using HopperSplit = OnHopper<const char*>;
+
+TEST_P(HopperSplit, AddsUpEveryPartOfTheDepth) {
+  Options options = pinned(GetParam());
+  options.specialize = Sizes{};
+  // From fewer blocks of depth than there are splits, to many laps of the ring.
+  for (const int k : {8, 136, 3000}) {
+    EXPECT_TRUE(is_correct(
+        {.m = 27, .n = 32, .k = k, .alpha = 2, .c = kRows, .bias = Along::columns, .options = options}));
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(, HopperSplit,
+                         ::testing::Values("wgmma-64x32x1-k2", "wgmma-128x64x1-p2x1-k3",
+                                           "wgmma-32x32x2-k4-swap", "wgmma-32x32x1-share",
+                                           "wgmma-64x16x1-swap-share"),
+                         name_from_config);
+
+using HopperLayouts = OnHopper<const char*>;
+
+TEST_P(HopperLayouts, AreAllRight) {
+  for (const Storage& a : {kAlignedRows, kAlignedColumns}) {
+    for (const Storage& b : {kAlignedRows, kAlignedColumns}) {
+      EXPECT_TRUE(is_correct({.m = 141,
+                              .n = 232,
+                              .k = 201,
+                              .dtype = DType::f16,
+                              .out = DType::f32,
+                              .a = a,
+                              .b = b,
+                              .d = kAlignedRows,
+                              .options = pinned(GetParam())}));
+    }
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(, HopperLayouts,
+                         ::testing::Values("wgmma-128x160x1-p2x1-c2x1", "wgmma-128x64x2-t2-c1x2"),
+                         name_from_config);
+
+using Hopper = OnHopper<>;
+
+TEST_F(Hopper, StoresToEveryKindOfOutput) {
+  for (const DType out : {DType::bf16, DType::f32}) {
+    for (const Storage& d : {kRows, kColumns, kStrided}) {
+      EXPECT_TRUE(is_correct(
+          {.m = 150, .n = 171, .k = 72, .out = out, .d = d, .options = pinned("wgmma-128x144x1-p2x1")}));
+    }
+  }
+}
+
+TEST_F(Hopper, SwappingKeepsTheEpilogueInLogicalCoordinates) {
+  for (const Along bias : {Along::rows, Along::columns}) {
+    EXPECT_TRUE(is_correct({.m = 21,
+                            .n = 200,
+                            .k = 72,
+                            .beta = -2,
+                            .c = kRows,
+                            .bias = bias,
+                            .a_scale = true,
+                            .b_scale = true,
+                            .options = pinned("wgmma-64x16x1-swap")}));
+  }
+}
+
+TEST_F(Hopper, LoadsConstantWeightsEarly) {
+  for (const char* config : {"wgmma-64x64x1-s3", "wgmma-128x16x1-p2x1-swap", "wgmma-128x128x1-p2x1-c2x1"}) {
+    Options options = pinned(config);
+    options.constant_weights = true;
+    options.specialize = Sizes{};
+    for (const int k : {64, 1000}) EXPECT_TRUE(is_correct({.m = 150, .n = 264, .k = k, .options = options}));
+  }
+}
+
+}  // namespace
+}  // namespace jitgemm::testing
