@@ -6,6 +6,7 @@
 #include <jitgemm/gemm.hpp>
 #include <jitgemm/options.hpp>
 #include <jitgemm/plan.hpp>
+#include <jitgemm/prewarm.hpp>
 #include <jitgemm/problem.hpp>
 #include <jitgemm/problem_file.hpp>
 #include <jitgemm/runtime.hpp>

@@ -9,7 +9,7 @@
 namespace jitgemm {
 
 /// Makes `plan`, such as one of candidates(), the choice for its problem on its target, in every runtime that
-/// is made later with the same cache. Returns the table's path; throws Error if it cannot be written.
+/// is made later with the same cache. Returns the table's folder; throws Error if it cannot be written.
 JITGEMM_API std::string keep_winner(const Plan& plan, Runtime* runtime = nullptr);
 
 }  // namespace jitgemm

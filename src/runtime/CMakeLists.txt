@@ -1,11 +1,18 @@
 target_sources(jitgemm_objects PRIVATE
   api.cpp
+  cure.cpp
   gemm.cpp
   kernel.cpp
   plan.cpp
+  prewarm.cpp
+  problem_file.cpp
+  recorder.cpp
+  resolution.cpp
   scratch.cpp
   site.cpp
   state.cpp
+  tuning.cpp
+  tuning_table.cpp
 )
 set_property(SOURCE api.cpp TARGET_DIRECTORY jitgemm_objects
   PROPERTY COMPILE_DEFINITIONS JITGEMM_VERSION="${PROJECT_VERSION}")

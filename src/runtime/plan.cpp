@@ -3,6 +3,7 @@
 #include <array>
 
 #include "base/error.hpp"
+#include "runtime/cure.hpp"
 
 namespace jitgemm::runtime {
 namespace {
@@ -25,18 +26,24 @@ void encode(const cuda::Driver& driver, const ops::TensorMapSpec& spec) {
 
 }  // namespace
 
-Cure Plan::cure() const { return {}; }
+Cure Plan::cure() const {
+  return [this] { return prewarm_command(problem.definition(), target, operation->config()); };
+}
 
 void Plan::compile() const {
   for (const auto& kernel : kernels) kernel->cubin(cure());
 }
 
-void Plan::load(const Site& site) const {
+void refuse_other_architecture(const Site& site, const Target& target) {
   if (const Target present = target_of(site.driver, site.device);
       present.capability() != target.capability()) {
     refuse("the plan is for {}, but device {} is {}; plan for Target::current()", target.to_string(),
            site.device, present.to_string());
   }
+}
+
+void Plan::load(const Site& site) const {
+  refuse_other_architecture(site, target);
   for (const auto& kernel : kernels) kernel->load(site, cure());
 }
 

@@ -10,6 +10,9 @@
 
 namespace jitgemm::runtime {
 
+/// Refuses a site whose device cannot load kernels compiled for `target`.
+void refuse_other_architecture(const Site& site, const Target& target);
+
 class Plan {
  public:
   /// Queues the steps that `bind(scratch, steps)` gives. Whatever can be refused is, before the first launch.

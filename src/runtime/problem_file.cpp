@@ -48,7 +48,7 @@ Problem Problem::parse(std::string_view json) {
   if (set.count(Walk::every_value) != 1) {
     refuse("{} has a list or a range of sizes; give single numbers, or use ProblemSet", ops::excerpt(json));
   }
-  return Problem(set.fields().form().read(set.fields()));
+  return Problem(set.largest());
 }
 
 ProblemSet ProblemSet::parse(std::string_view json) {

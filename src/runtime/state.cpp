@@ -12,7 +12,10 @@ std::atomic<std::uint64_t> next_id = 1;
 }  // namespace
 
 State::State(Settings settings)
-    : id_(next_id++), services_(std::make_shared<Services>(std::move(settings))) {}
+    : id_(next_id++),
+      services_(std::make_shared<Services>(std::move(settings))),
+      tuning_(services_->settings),
+      recorder_(services_->settings) {}
 
 std::shared_ptr<const ops::Menu> State::menu(const jitgemm::Problem& problem, const Target& target) {
   std::string key = target.to_string() + problem.definition().family();
@@ -35,8 +38,16 @@ std::shared_ptr<Kernel> State::kernel(ops::KernelSpec spec, const Target& target
   return kernel;
 }
 
+std::unique_ptr<ops::Plan> State::choose(const jitgemm::Problem& problem, const Target& target) {
+  const std::shared_ptr<const ops::Problem> winner = tuning_.find(problem.definition(), target);
+  const jitgemm::Problem chosen = winner != nullptr ? jitgemm::Problem(winner) : problem;
+  return menu(chosen, target)->choose(chosen.definition());
+}
+
 std::shared_ptr<const Plan> State::plan(const jitgemm::Problem& problem, const Target& target) {
-  return adopt(problem, target, menu(problem, target)->choose(problem.definition()));
+  std::shared_ptr<const Plan> chosen = adopt(problem, target, choose(problem, target));
+  if (!chosen->kernels.empty()) recorder_.record(problem.definition());
+  return chosen;
 }
 
 std::shared_ptr<const Plan> State::adopt(const jitgemm::Problem& problem, const Target& target,

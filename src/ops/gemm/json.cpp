@@ -194,8 +194,9 @@ std::string to_json(const GemmProblem& problem) {
 
   GemmProblem packed = problem;
   assume_packed(packed);
+  check_and_normalize(packed);
   for (const auto& [key, form] : kAlignments) {
-    fields.set_unless(key, (problem.*form).aligned, (packed.*form).aligned);
+    if (problem.*form != packed.*form) fields.set(key, (problem.*form).aligned);
   }
 
   const GemmProblem usual;

@@ -6,6 +6,18 @@
 #include "ops/json/entries.hpp"
 
 namespace jitgemm::ops {
+namespace {
+
+/// One word for a POSIX shell, quoted only if it has to be.
+std::string shell_word(std::string_view text) {
+  constexpr std::string_view kPlain = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+.,:/";
+  if (!text.empty() && text.find_first_not_of(kPlain) == text.npos) return std::string(text);
+  std::string word = "'";
+  for (const char letter : text) word += letter == '\'' ? std::string(R"('\'')") : std::string(1, letter);
+  return word + "'";
+}
+
+}  // namespace
 
 const Key* JsonForm::find(std::string_view key) const {
   const auto found = std::ranges::find(keys, key, &Key::name);
@@ -53,14 +65,6 @@ std::string Fields::to_arguments() const {
     }
   }
   return arguments;
-}
-
-std::string shell_word(std::string_view text) {
-  constexpr std::string_view kPlain = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+.,:/";
-  if (!text.empty() && text.find_first_not_of(kPlain) == text.npos) return std::string(text);
-  std::string word = "'";
-  for (const char letter : text) word += letter == '\'' ? std::string(R"('\'')") : std::string(1, letter);
-  return word + "'";
 }
 
 }  // namespace jitgemm::ops

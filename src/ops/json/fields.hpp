@@ -84,7 +84,4 @@ class Fields {
   std::vector<Field> fields_;  ///< In the order of the form's keys.
 };
 
-/// One word for a POSIX shell, quoted only if it has to be.
-std::string shell_word(std::string_view text);
-
 }  // namespace jitgemm::ops

@@ -1,6 +1,8 @@
 #include "ops/json/problem_set.hpp"
 
 #include <algorithm>
+#include <array>
+#include <limits>
 
 #include <fmt/format.h>
 
@@ -10,8 +12,8 @@
 namespace jitgemm::ops {
 namespace {
 
-// A run-time size decides the family by being 0 or 1, which can only be a range's first two values, and by
-// its remainder modulo 16.
+// A run-time size decides the family by being 0 or 1, and by its remainder modulo 16. Those two values can
+// only come first in a range, and stand for themselves alone, so that a family of one needs no whole menu.
 constexpr std::int64_t kFirstSamples = 2;
 constexpr std::int64_t kLastSamples = 16;
 
@@ -21,7 +23,7 @@ ProblemSet::ProblemSet(Fields fields, std::vector<Axis> axes, Labels labels)
     : fields_(std::move(fields)), axes_(std::move(axes)), labels_(std::move(labels)) {
   for (const Axis& axis : axes_) fields_.set(axis.key, std::ranges::max(axis.ranges, {}, &Range::last).last);
   try {
-    fields_.form().read(fields_);
+    static_cast<void>(largest());
   } catch (const Error& error) {
     fail(error.code(), "{}{}", labels_.place, error.what());
   }
@@ -45,24 +47,31 @@ bool ProblemSet::samples(Walk walk, const Axis& axis) const {
   return walk == Walk::every_family && !fields_.form().is_specialized(fields_, axis.key);
 }
 
-std::size_t ProblemSet::count(Walk walk) const {
-  constexpr std::int64_t kTooMany = kMaxProblems + 1;
+std::uint64_t ProblemSet::count(Walk walk) const {
+  constexpr std::int64_t kMost = std::numeric_limits<std::int64_t>::max();
   std::int64_t product = 1;
   for (const Axis& axis : axes_) {
-    const std::int64_t most = samples(walk, axis) ? kFirstSamples + kLastSamples : kTooMany;
+    const std::int64_t most = samples(walk, axis) ? kFirstSamples + kLastSamples : kMost;
     std::int64_t sum = 0;
     for (const Range& range : axis.ranges) sum += std::min(range.count(), most);
-    product = std::min(product * std::min(sum, kTooMany), kTooMany);
+    if (__builtin_mul_overflow(product, sum, &product)) return kMost;
   }
-  return static_cast<std::size_t>(product);
+  return static_cast<std::uint64_t>(product);
+}
+
+void ProblemSet::refuse_too_many(std::span<const ProblemSet* const> sets, Walk walk) {
+  std::uint64_t total = 0;
+  for (const ProblemSet* set : sets) {
+    if (total += set->count(walk); total <= kMaxProblems) continue;
+    refuse("{}these sizes make over a million problems{}, which is the limit; narrow the lists and ranges{}",
+           set->labels_.place, set == sets.front() ? "" : " with those before them",
+           walk == Walk::every_family ? R"(, or leave a range's size out of "specialize")" : "");
+  }
 }
 
 void ProblemSet::for_each(Walk walk, const Visitor& visit) const {
+  refuse_too_many(std::array{this}, walk);
   try {
-    if (count(walk) > kMaxProblems) {
-      refuse("these sizes make over a million problems, which is the limit; narrow the ranges{}",
-             walk == Walk::every_family ? R"(, or leave their sizes out of "specialize")" : "");
-    }
     Fields fields = fields_;
     descend(walk, 0, false, fields, visit);
   } catch (const Error& error) {
@@ -83,7 +92,7 @@ void ProblemSet::descend(Walk walk, std::size_t depth, bool sampled, Fields& fie
       if (sampling && size == range.first + kFirstSamples)
         size = std::max(size, range.last + 1 - kLastSamples);
       fields.set(axis.key, size);
-      descend(walk, depth + 1, sampled || sampling, fields, visit);
+      descend(walk, depth + 1, sampled || (sampling && size >= kFirstSamples), fields, visit);
     }
   }
 }
@@ -99,7 +108,7 @@ bool ProblemSet::contains(const ProblemSet& single) const {
     }
     fields.set(axis.key, size);
   }
-  return form.read(fields)->to_json() == form.read(single.fields_)->to_json();
+  return form.read(fields)->to_json() == single.largest()->to_json();
 }
 
 std::vector<ProblemSet> ProblemSet::widened(std::int64_t max_tokens) const {

@@ -6,6 +6,7 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -42,12 +43,15 @@ class ProblemSet {
   ProblemSet(Fields fields, std::vector<Axis> axes, Labels labels);
 
   [[nodiscard]] const Labels& labels() const { return labels_; }
-  /// With the largest value of each size.
+  /// These two have the largest value of each size.
   [[nodiscard]] const Fields& fields() const { return fields_; }
+  [[nodiscard]] std::shared_ptr<const Problem> largest() const { return fields_.form().read(fields_); }
   [[nodiscard]] std::string to_json() const;
 
-  /// How many problems for_each() visits, or kMaxProblems + 1 if more.
-  [[nodiscard]] std::size_t count(Walk walk) const;
+  /// How many problems for_each() visits, or INT64_MAX if more.
+  [[nodiscard]] std::uint64_t count(Walk walk) const;
+  /// Throws if for_each() would visit over kMaxProblems in all of these.
+  static void refuse_too_many(std::span<const ProblemSet* const> sets, Walk walk);
   /// Throws at once if there are over kMaxProblems. What `visit` throws gets the set's place put before it.
   void for_each(Walk walk, const Visitor& visit) const;
 

@@ -11,6 +11,8 @@
 namespace jitgemm::ops {
 namespace {
 
+constexpr std::size_t kLongestText = 256;
+
 /// Gives an entry's members their meaning.
 class EntryReader {
  public:
@@ -79,6 +81,7 @@ class EntryReader {
       if (std::ranges::any_of(text, [](char letter) { return letter < ' ' || letter > '~'; })) {
         refuse("use only printable ASCII");
       }
+      if (text.size() > kLongestText) refuse("use at most {} characters", kLongestText);
       if (!text.empty()) fields_.set_text(key.name, text);
     } else if (const auto value = read_value(key, text)) {
       fields_.set(key.name, *value);
