@@ -8,6 +8,9 @@ add_executable(jitgemm_cli
   explain.cpp
   main.cpp
   measuring.cpp
+  model.cpp
+  model_config.cpp
+  prewarm.cpp
   problem_arguments.cpp
   source.cpp
   tune.cpp

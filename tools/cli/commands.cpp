@@ -5,6 +5,7 @@ namespace jitgemm::cli {
 
 Command source_command();
 Command explain_command();
+Command prewarm_command();
 Command bench_command();
 Command tune_command();
 Command cache_command();
@@ -13,13 +14,8 @@ Command emulate_command();
 
 std::vector<Command> commands() {
   return {
-      source_command(),
-      explain_command(),
-      bench_command(),
-      tune_command(),
-      cache_command(),
-      doctor_command(),
-      emulate_command(),
+      source_command(), explain_command(), prewarm_command(), bench_command(),
+      tune_command(),   cache_command(),   doctor_command(),  emulate_command(),
   };
 }
 

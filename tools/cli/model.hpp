@@ -1,0 +1,30 @@
+// The matrix products of a language model. docs/problems.md lists them.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include <jitgemm/problem_file.hpp>
+
+#include "model_config.hpp"
+
+namespace jitgemm::cli {
+
+/// How a model is served.
+struct Serving {
+  int tensor_parallel = 1;
+  int expert_parallel = 1;
+  int max_tokens = 0;
+};
+
+struct ModelProblems {
+  /// Those of one GPU.
+  std::vector<ProblemSet> sets;
+  /// What the user must know of what they leave out or assume.
+  std::vector<std::string> warnings;
+};
+
+/// Refuses a family that it does not know, and a model that cannot be split that way.
+ModelProblems problems_of(const ModelConfig& config, const Serving& serving);
+
+}  // namespace jitgemm::cli
