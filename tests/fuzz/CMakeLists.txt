@@ -14,3 +14,9 @@ function(jitgemm_add_fuzzer name source)
 endfunction()
 
 jitgemm_add_fuzzer(fuzz_cache_entry cache_entry.cpp base/hash.cpp cache/entry.cpp jit/ptxas_report.cpp)
+
+jitgemm_add_fuzzer(fuzz_problem_file problem_file.cpp base/spelling.cpp ops/gemm/json.cpp ops/gemm/problem.cpp
+  ops/json/entries.cpp ops/json/fields.cpp ops/json/keys.cpp ops/json/operations.cpp ops/json/problem_set.cpp
+  ops/json/reader.cpp ops/json/sizes.cpp)
+# A problem refers to its planner, which this fuzzer never runs.
+target_link_libraries(fuzz_problem_file PRIVATE jitgemm_internal)

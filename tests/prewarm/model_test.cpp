@@ -1,0 +1,95 @@
+// The products that `jitgemm prewarm --model` finds.
+#include "ops/gemm/problem.hpp"
+#include "ops/json/problem_set.hpp"
+#include "prewarm/fixture.hpp"
+
+namespace jitgemm::sandbox {
+namespace {
+
+constexpr const char* kLlama = R"("model_type": "llama", "hidden_size": 4096, "intermediate_size": 14336,
+    "num_attention_heads": 32, "num_key_value_heads": 8, "vocab_size": 128256)";
+constexpr const char* kQwenMoe = R"("model_type": "qwen3_moe", "hidden_size": 2048, "head_dim": 128,
+    "num_attention_heads": 32, "num_key_value_heads": 4, "intermediate_size": 6144, "mlp_only_layers": [],
+    "num_experts": 128, "moe_intermediate_size": 768, "vocab_size": 151936)";
+constexpr const char* kDeepSeek = R"("model_type": "deepseek_v3", "hidden_size": 7168, "vocab_size": 129280,
+    "num_attention_heads": 128, "q_lora_rank": 1536, "kv_lora_rank": 512, "qk_nope_head_dim": 128,
+    "qk_rope_head_dim": 64, "v_head_dim": 128, "intermediate_size": 18432, "first_k_dense_replace": 3,
+    "n_routed_experts": 256, "n_shared_experts": 1, "moe_intermediate_size": 2048)";
+
+class Model : public PrewarmTest {
+ protected:
+  /// `changes` come last, and so replace the members of `base`.
+  testing::Outcome list(const char* base, const std::string& changes, const std::string& flags,
+                        int status = 0) {
+    write_file_atomically(scratch / "config.json", fmt::format(R"({{"torch_dtype": "bfloat16", {}{}{}}})",
+                                                               base, changes.empty() ? "" : ", ", changes));
+    return shell("jitgemm prewarm --list --model config.json " + flags, status);
+  }
+
+  /// Each as "name NxK", with any batch before and bias after.
+  std::string products(const char* base, const std::string& changes, const std::string& flags = "") {
+    list(base, changes, flags + " > out");
+    std::string text;
+    for (const ProblemSet& set : read_problem_file(scratch / "out")) {
+      const auto gemm = *ops::gemm::as_gemm(*set.definition().largest());
+      text += fmt::format("{} {}{}x{}{}; ", set.name(), gemm.batch > 1 ? fmt::format("{}*", gemm.batch) : "",
+                          gemm.n, gemm.k, gemm.bias.present() ? "+" : "");
+    }
+    return text;
+  }
+};
+
+TEST_F(Model, DenseFamilies) {
+  EXPECT_EQ(products(kLlama, ""),
+            "qkv 6144x4096; output 4096x4096; gate_up 28672x4096; down 4096x14336; vocabulary 128256x4096; ");
+  EXPECT_EQ(products(kLlama, R"("model_type": "mistral")", "--tp 16"),
+            "qkv 512x4096; output 4096x256; gate_up 1792x4096; down 4096x896; vocabulary 8016x4096; ");
+  EXPECT_THAT(products(kLlama, R"("model_type": "qwen2")"), HasSubstr("qkv 6144x4096+; output 4096x4096; "));
+  EXPECT_THAT(products(kLlama, R"("model_type": "qwen3", "attention_bias": true, "head_dim": 64)", "--tp 2"),
+              HasSubstr("qkv 1536x4096+; output 4096x1024+; output_without_bias 4096x1024; "));
+  EXPECT_THAT(list(kLlama, R"("dtype": "float16", "hidden_size": "4096.0")", "--max-tokens 99").output,
+              HasSubstr(R"("m": "1..99", "n": 6144, "k": 4096, "dtype": "f16")"));
+}
+
+TEST_F(Model, MixturesOfExperts) {
+  EXPECT_THAT(
+      products(kLlama, R"("model_type": "mixtral", "num_local_experts": 8)", "--tp 2"),
+      HasSubstr("output 4096x2048; router 8x4096; expert_gate_up 14336x4096; expert_down 4096x7168; "));
+  EXPECT_EQ(
+      products(kQwenMoe, "", "--tp 4 --ep 2"),
+      "qkv 1280x2048; output 2048x1024; router 128x2048; expert_gate_up 768x2048; expert_down 2048x384; "
+      "vocabulary 37984x2048; ");
+  EXPECT_THAT(
+      products(kQwenMoe, R"("mlp_only_layers": [0], "shared_expert_intermediate_size": 512)"),
+      AllOf(HasSubstr("; gate_up 12288x2048; "), HasSubstr("shared_down 2048x512; shared_weight 1x2048")));
+}
+
+TEST_F(Model, LatentAttention) {
+  EXPECT_EQ(products(kDeepSeek, "", "--tp 8 --ep 8"),
+            "q_a_kv_a 2112x7168; q_b 3072x1536; kv_b 4096x512; absorbed_k 16*512x128; absorbed_v 16*128x512; "
+            "output 7168x2048; gate_up 4608x7168; down 7168x2304; router 256x7168; expert_gate_up 4096x7168; "
+            "expert_down 7168x2048; shared_gate_up 512x7168; shared_down 7168x256; vocabulary 16160x7168; ");
+  EXPECT_THAT(products(kDeepSeek, R"("q_lora_rank": null)"), HasSubstr("kv_a 576x7168; q 24576x7168; "));
+}
+
+TEST_F(Model, WhatIsAssumedOrLeftOutIsSaid) {
+  EXPECT_EQ(list(kLlama, "", "").errors, "");
+  EXPECT_THAT(list(kLlama, R"("quantization_config": {"quant_method": "fp8"})", "").errors,
+              AllOf(HasSubstr("(fp8)"), HasSubstr("NOT covered")));
+  EXPECT_THAT(list(kLlama, R"("torch_dtype": null)", "").errors, HasSubstr("bfloat16 is assumed"));
+}
+
+TEST_F(Model, WhatIsNotKnownIsNeverGuessed) {
+  EXPECT_THAT(list(kLlama, R"("model_type": "gemma")", "", 2).errors,
+              AllOf(HasSubstr("\"gemma\""), HasSubstr("JITGEMM_RECORD")));
+  EXPECT_THAT(list(kLlama, R"("vocab_size": null)", "", 2).errors, HasSubstr("\"vocab_size\" is missing"));
+  EXPECT_THAT(list(kLlama, R"("hidden_size": 0)", "", 2).errors, HasSubstr("\"hidden_size\" is 0"));
+  EXPECT_THAT(list(kLlama, R"("hidden_size": 16)", "", 2).errors, HasSubstr("head_dim"));
+  EXPECT_THAT(list(kLlama, "", "--tp 3", 2).errors, HasSubstr("is 32, which cannot be split 3 ways"));
+  EXPECT_THAT(list(kLlama, "", "--ep 2", 2).errors, HasSubstr("has no experts"));
+  EXPECT_THAT(list(kQwenMoe, "", "--ep 3", 2).errors, HasSubstr("\"num_experts\" is 128"));
+  EXPECT_THAT(list(kLlama, "'x'", "", 2).errors, HasSubstr("UTF-8 JSON"));
+}
+
+}  // namespace
+}  // namespace jitgemm::sandbox
