@@ -51,6 +51,8 @@ class MatrixPointer {
     return origin_ + row * row_stride_ + column * column_stride_;
   }
 
+  JITGEMM_DEVICE void move(int rows, int columns) { origin_ = at(rows, columns); }
+
  private:
   std::int64_t row_stride_, column_stride_;
   Element* origin_;

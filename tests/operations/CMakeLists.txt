@@ -1,2 +1,2 @@
-jitgemm_add_test(operations_test gemm_test.cpp hopper_test.cpp)
+jitgemm_add_test(operations_test gemm_test.cpp hopper_test.cpp portable_test.cpp)
 target_link_libraries(operations_test PRIVATE jitgemm_test_support)

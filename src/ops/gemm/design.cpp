@@ -1,6 +1,7 @@
 #include "ops/gemm/design.hpp"
 
 #include <algorithm>
+#include <bit>
 
 #include "base/math.hpp"
 #include "params/geometry.cuh"
@@ -139,17 +140,15 @@ const char* why_illegal_portably(const Design& design, const GemmProblem& proble
   }
   if (config.cluster_size() > 1) return "only wgmma kernels have clusters";
   if (config.packs && !design.left.packed && !design.right.packed) return "there is nothing to pack";
-  if (config.tile_rows % (kFragmentRows * config.row_parts) != 0 ||
-      config.tile_columns % (16 * config.column_parts) != 0) {
-    return "each warp takes a multiple of 16 rows and columns";
+  if (config.slabs != 1) return "a stage is one slab";
+  for (const int size : {config.tile_rows, config.tile_columns, config.row_parts, config.column_parts}) {
+    if (!std::has_single_bit(static_cast<unsigned>(size))) return "tiles and their parts are powers of two";
   }
+  if (design.fragment_rows < 16 || design.fragment_columns < 16) return "a warp takes at least 16 x 16";
   if (config.teams > 1 && design.warps_per_tile > 1) return "several teams in a block are one warp each";
-  if (design.threads > 512) return "a block has at most 16 warps";
-  const int pass_bytes = design.warps_per_tile * kWarpThreads * kChunkBytes;
-  if (pass_bytes > 32 * kLineBytes || design.left.slab_bytes % pass_bytes != 0 ||
-      design.right.slab_bytes % pass_bytes != 0 ||
-      (design.warps_per_tile & (design.warps_per_tile - 1)) != 0) {
-    return "a team's threads must cover each operand's tile in whole passes";
+  if (design.threads > 256) return "a block has at most 8 warps";
+  if (std::min(config.tile_rows, config.tile_columns) < 4 * design.warps_per_tile) {
+    return "each warp loads at least four lines of each operand";
   }
   return nullptr;
 }

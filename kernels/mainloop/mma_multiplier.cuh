@@ -1,0 +1,141 @@
+// Multiplies one stage into a warp's fragment with mma.sync, on sm_75 and later.
+#pragma once
+
+#include "ptx/math.cuh"
+#include "ptx/mma.cuh"
+#include "tile/fragment.cuh"
+#include "tile/tile_reader.cuh"
+
+namespace jitgemm::kernels {
+
+/// Reads 16 rows by 32 bytes of a tile as four matrices of 8 rows by 16 bytes. An instruction wants left's
+/// with the rows running fastest, and right's with the depth.
+template <class Tile, bool kRowsFastest>
+class MmaOperandReader {
+ public:
+  using Element = typename Tile::Element;
+  static constexpr int kHalfDepth = kChunkBytes / sizeof(Element);
+
+  JITGEMM_DEVICE MmaOperandReader(ptx::SharedAddress tile, std::uint32_t warp_row)
+      : reader_(tile, warp_row + own_row(), own_depth()) {}
+
+  [[nodiscard]] JITGEMM_DEVICE Words<4> read(int row, int depth) const {
+    if constexpr (kLoadsMatrices) {
+      return ptx::load_matrices<!Tile::kDepthIsContiguous>(reader_.at(row, depth));
+    } else {
+      Words<4> words;
+#pragma unroll
+      for (int i = 0; i < 4; ++i)
+        words.values[i] = reader_.template load<std::uint32_t>(row + row_of(i), depth + depth_of(i));
+      return words;
+    }
+  }
+
+ private:
+  /// ldmatrix transposes only 16-bit values, so transposed tf32 is read word by word.
+  static constexpr bool kLoadsMatrices = Tile::kDepthIsContiguous || sizeof(Element) == 2;
+
+  JITGEMM_DEVICE static constexpr int row_of(int matrix) {
+    return (kRowsFastest ? matrix % 2 : matrix / 2) * kCellSize;
+  }
+  JITGEMM_DEVICE static constexpr int depth_of(int matrix) {
+    return (kRowsFastest ? matrix / 2 : matrix % 2) * kHalfDepth;
+  }
+
+  JITGEMM_DEVICE static std::uint32_t own_row() {
+    if constexpr (!kLoadsMatrices) return lane_index() / 4;
+    return row_of(lane_index() / 8) + (Tile::kDepthIsContiguous ? lane_index() % 8 : 0);
+  }
+  JITGEMM_DEVICE static std::uint32_t own_depth() {
+    if constexpr (!kLoadsMatrices) return lane_index() % 4;
+    return depth_of(lane_index() / 8) + (Tile::kDepthIsContiguous ? 0 : lane_index() % 8);
+  }
+
+  TileReader<Tile> reader_;
+};
+
+/// With `kSplits`, fp32 inputs are split into two tf32 parts, as SplitAccumulation describes for wgmma.
+template <class LeftTile, class RightTile, class Sums, bool kSplits>
+class MmaMultiplier {
+ public:
+  JITGEMM_DEVICE static void multiply(Sums& sums, ptx::SharedAddress stage, std::uint32_t warp_row,
+                                      std::uint32_t warp_column) {
+    const MmaOperandReader<LeftTile, true> left_reader(stage, warp_row);
+    const MmaOperandReader<RightTile, false> right_reader(stage + LeftTile::kBytes, warp_column);
+#pragma unroll
+    for (int depth = 0; depth < LeftTile::kDepth; depth += 2 * left_reader.kHalfDepth) {
+      Words<4> left[Sums::kRowBlocks];
+#pragma unroll
+      for (int block = 0; block < Sums::kRowBlocks; ++block)
+        left[block] = left_reader.read(block * kFragmentRows, depth);
+#pragma unroll
+      for (int cell = 0; cell < Sums::kCellColumns; cell += 2) {
+        const auto right = std::bit_cast<Packet<Words<2>, 2>>(right_reader.read(cell * kCellSize, depth));
+#pragma unroll
+        for (int block = 0; block < Sums::kRowBlocks; ++block) {
+#pragma unroll
+          for (int i = 0; i < 2; ++i) {
+            Value* four = &sums.at(2 * block, cell + i, 0);
+            const Four result =
+                multiply_add({{four[0], four[1], four[2], four[3]}}, left[block], right.values[i]);
+#pragma unroll
+            for (int j = 0; j < 4; ++j) four[j] = result.values[j];
+          }
+        }
+      }
+    }
+  }
+
+  JITGEMM_DEVICE static void finish(Sums& /*sums*/) {}
+
+ private:
+  using Element = typename LeftTile::Element;
+  using Value = typename Sums::Value;
+  using Four = Packet<Value, 4>;
+
+  /// `words` less `taken`, rounded to tf32. The instruction by itself would truncate.
+  template <int kCount>
+  JITGEMM_DEVICE static Words<kCount> tf32_part(Words<kCount> words, Words<kCount> taken = {}) {
+#pragma unroll
+    for (int i = 0; i < kCount; ++i) {
+      words.values[i] =
+          ptx::to_tf32(std::bit_cast<float>(words.values[i]) - std::bit_cast<float>(taken.values[i])).bits;
+    }
+    return words;
+  }
+
+  /// 16 x 8 sums, over 32 bytes of depth.
+  JITGEMM_DEVICE static Four multiply_add(Four sums, Words<4> left, Words<2> right) {
+    if constexpr (kSplits) {
+      const Words<4> left_high = tf32_part(left);
+      const Words<2> right_high = tf32_part(right);
+      Four product = ptx::mma_16x8<Tf32>(Four{}, tf32_part(left, left_high), right_high);
+      product = ptx::mma_16x8<Tf32>(product, left_high, tf32_part(right, right_high));
+      product = ptx::mma_16x8<Tf32>(product, left_high, right_high);
+#pragma unroll
+      for (int i = 0; i < 4; ++i) sums.values[i] += product.values[i];
+    } else if constexpr (std::is_same_v<Element, Tf32>) {
+      sums = ptx::mma_16x8<Tf32>(sums, tf32_part(left), tf32_part(right));
+    } else if constexpr (ptx::kCapability >= 80) {
+      sums = ptx::mma_16x8<Element>(sums, left, right);
+    } else {
+      // sm_75's instructions take half the depth, and for int8 half the rows as well.
+#pragma unroll
+      for (int half = 0; half < 2; ++half) {
+        const Words<2> rows{{left.values[2 * half], left.values[2 * half + 1]}};
+        if constexpr (std::is_same_v<Element, F16>) {
+          sums = ptx::mma_16x8x8_f16(sums, rows, right.values[half]);
+        } else {
+          auto pairs = std::bit_cast<Packet<Packet<Value, 2>, 2>>(sums);
+#pragma unroll
+          for (int i = 0; i < 2; ++i)
+            pairs.values[i] = ptx::mma_8x8x16_int8(pairs.values[i], rows.values[i], right.values[half]);
+          sums = std::bit_cast<Four>(pairs);
+        }
+      }
+    }
+    return sums;
+  }
+};
+
+}  // namespace jitgemm::kernels
