@@ -6,6 +6,7 @@
 #include "jit/compiler.hpp"
 #include "support/backend.hpp"
 #include "support/rig.hpp"
+#include "support/sandbox.hpp"
 
 namespace jitgemm::testing {
 namespace {
@@ -27,6 +28,14 @@ extern "C" __global__ void order(const __grid_constant__ Params p) {
 )");
 }
 
+void add(const Rig& rig, CUstream stream, CUkernel kernel, CUdeviceptr total, unsigned amount) {
+  std::pair<CUdeviceptr, unsigned> parameters{total, amount};
+  void* argument = &parameters;
+  const CUlaunchConfig config{1, 1, 1, 1, 1, 1, 0, stream, nullptr, 0};
+  JITGEMM_CUDA(rig.driver, cuLaunchKernelEx, &config, reinterpret_cast<CUfunction>(kernel), &argument,
+               nullptr);
+}
+
 class AnyDriver : public ::testing::Test {
  protected:
   explicit AnyDriver(Settings settings = backend_settings()) : rig(std::move(settings)) {
@@ -37,13 +46,6 @@ class AnyDriver : public ::testing::Test {
   ~AnyDriver() override {
     driver.cuMemFree(memory);
     driver.cuStreamDestroy(stream);
-  }
-
-  void add(CUkernel kernel, unsigned amount) const {
-    std::pair<CUdeviceptr, unsigned> parameters{memory, amount};
-    void* argument = &parameters;
-    const CUlaunchConfig config{1, 1, 1, 1, 1, 1, 0, stream, nullptr, 0};
-    JITGEMM_CUDA(driver, cuLaunchKernelEx, &config, reinterpret_cast<CUfunction>(kernel), &argument, nullptr);
   }
 
   [[nodiscard]] unsigned word(unsigned index) const {
@@ -77,8 +79,8 @@ TEST_F(AnyDriver, AGraphReplaysItsOwnCopyOfTheArguments) {
   CUkernel kernel = rig.load(program(), "add");
   JITGEMM_CUDA(driver, cuMemsetD8Async, memory, 0, 256, stream);
   ASSERT_EQ(capture([&] {
-              add(kernel, 1);
-              add(kernel, 10);
+              add(rig, stream, kernel, memory, 1);
+              add(rig, stream, kernel, memory, 10);
               JITGEMM_CUDA(driver, cuMemcpyDtoDAsync, memory + 4, memory, 4, stream);
               JITGEMM_CUDA(driver, cuMemsetD8Async, memory + 8, 1, 2, stream);
             }),
@@ -200,6 +202,20 @@ TEST_F(EmulatedDriver, RefusesAKernelOfAnotherCompilerOrTarget) {
   expect_error([&] { load(emulator_settings(), "sm_100a"); }, {"compiled for sm_100"});
 }
 
+TEST_F(EmulatedDriver, GivesItsVersionToAChildForkedDuringALaunch) {
+  const std::jthread launcher([](const std::stop_token& stop) {
+    const Rig own(emulator_settings());
+    while (!stop.stop_requested()) {
+      std::ignore =
+          own.run(program(), {.kernel = "order", .blocks = 512, .threads = 64, .out = Words(32769, 0)});
+    }
+  });
+  for (int i = 0; i < 20; ++i) {
+    sandbox::Child child([&] { return cuda::Driver::installed_version(driver.path) == 99000 ? 0 : 1; });
+    ASSERT_EQ(child.wait(), 0);
+  }
+}
+
 /// The emulator reads its variables once, so each setting needs a process that has not opened it.
 template <class Check>
 void expect_with(std::initializer_list<std::pair<const char*, const char*>> variables, const Check& check) {
@@ -222,6 +238,20 @@ TEST(EmulatorVariables, ChooseTheTargetAndTheDevices) {
                  {"at most 1"});
     expect_error([&] { return rig.run(program(), {.kernel = "order", .shared_bytes = 102400}); },
                  {"allows a block 101376"});
+  });
+}
+
+TEST(EmulatorVariables, EachDeviceHasItsOwnMemory) {
+  expect_with({{"JITGEMM_EMULATOR_DEVICES", "2"}}, [] {
+    const Rig rig(emulator_settings());
+    const DeviceWords total(rig.driver, {0});
+    CUcontext second = nullptr;
+    JITGEMM_CUDA(rig.driver, cuCtxCreate, &second, 0, 1);
+    expect_error(
+        [&] {
+          add(rig, nullptr, rig.load(program(), "add"), reinterpret_cast<CUdeviceptr>(total.data()), 1);
+        },
+        {"runs on device 1", "is on device 0"});
   });
 }
 

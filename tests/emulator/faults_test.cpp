@@ -87,6 +87,12 @@ extern "C" __global__ void store(const __grid_constant__ Params p) {
   ptx::tma_store_wait<1>();
   if (p.arguments[0] == 1) ptx::store_shared(ptx::shared_base(), 0U);
 }
+extern "C" __global__ void copy(const __grid_constant__ Params p) {
+  ptx::async_copy<4>(ptx::shared_base() + 4, reinterpret_cast<const char*>(p.in) + p.arguments[0], p.arguments[1]);
+  ptx::async_copy_commit();
+  ptx::async_copy_wait<1>();
+  ptx::store_global(p.out, ptx::load_shared<unsigned>(ptx::shared_base() + p.arguments[2]));
+}
 extern "C" __global__ void wgmma(const __grid_constant__ Params p) {
   float sums[4] = {7, 7, 7, 7};
   if (p.arguments[0] != 1) ptx::wgmma_fence();
@@ -232,6 +238,15 @@ TEST_F(Faults, TmaStoresThatNoWaitCovers) {
   expect_fault({.kernel = "store", .threads = 1}, {"TMA store in flight"});
   expect_fault({.kernel = "store", .threads = 1, .arguments = {1}},
                {"store_shared", "tma_store", "may still read"});
+}
+
+TEST_F(Faults, AsyncCopiesThatBreakARule) {
+  expect_fault({.kernel = "copy", .threads = 1, .arguments = {2, 4}}, {"misaligned"});
+  expect_fault({.kernel = "copy", .threads = 1, .arguments = {1024, 1}}, {"async_copy", "past the end"});
+  expect_fault({.kernel = "copy", .threads = 1, .arguments = {0, 5}}, {"reads 5 bytes for a copy of 4"});
+  expect_fault({.kernel = "copy", .threads = 1, .arguments = {0, 4, 4}}, {"async_copy", "is still filling"});
+  EXPECT_EQ(run({.kernel = "copy", .threads = 1, .arguments = {1024, 0, 8}, .out = {0}}), Words{0xFFFFFFFF})
+      << "an empty copy reads nothing, and the word beside it is free";
 }
 
 TEST_F(Faults, WgmmasThatBreakARule) {

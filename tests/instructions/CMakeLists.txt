@@ -1,2 +1,2 @@
-jitgemm_add_test(instruction_tests hopper_test.cpp portable_test.cpp tma_test.cpp wgmma_test.cpp)
+jitgemm_add_test(instruction_tests hopper_test.cpp mma_test.cpp portable_test.cpp tma_test.cpp wgmma_test.cpp)
 target_link_libraries(instruction_tests PRIVATE jitgemm_test_support)

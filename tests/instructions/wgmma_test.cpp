@@ -3,6 +3,7 @@
 #include <cstring>
 #include <random>
 
+#include "instructions/elements.hpp"
 #include "instructions/fixture.hpp"
 #include "ops/wgmma_header.hpp"
 
@@ -82,23 +83,6 @@ constexpr std::array<Layout, 3> kDepthMajor{{{128, false, 0x4000004000010000, 2}
 constexpr std::array<Layout, 3> kTransposed{{{128, true, 0x4000004002000000, 128},
                                              {64, true, 0x8000002001000000, 64},
                                              {32, true, 0xC000001000800000, 32}}};
-
-struct Type {
-  unsigned bytes;
-  std::uint32_t (*encode)(int value);  ///< Of -4 to 4.
-  int scale = 1;                       ///< What the value is multiplied by.
-};
-
-std::uint32_t float_bits(int value) { return std::bit_cast<std::uint32_t>(static_cast<float>(value)); }
-
-constexpr Type kBf16{2, [](int value) { return float_bits(value) >> 16U; }};
-constexpr Type kF16{
-    2, [](int value) {
-      return std::array{0U, 0x3C00U, 0x4000U, 0x4200U, 0x4400U}[std::abs(value)] | (value < 0 ? 0x8000U : 0);
-    }};
-constexpr Type kTf32{
-    4, [](int value) { return float_bits(value) | 0x1FFFU; }};  // The low 13 bits must be dropped.
-constexpr Type kS8{1, [](int value) { return static_cast<std::uint32_t>(value * 31); }, 31};
 
 class Wgmma : public Instructions<program> {
  protected:

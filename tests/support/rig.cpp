@@ -21,6 +21,7 @@ constexpr std::string_view kDeviceSide = R"(
 namespace ptx = jitgemm::kernels::ptx;
 using jitgemm::kernels::Bf16;
 using jitgemm::kernels::F16;
+using jitgemm::kernels::Packet;
 using jitgemm::kernels::Tf32;
 using jitgemm::kernels::Words;
 using jitgemm::kernels::std::bit_cast;

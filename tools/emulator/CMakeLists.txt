@@ -14,13 +14,15 @@ set(host_sources
   driver/streams.cpp driver/tensor_maps.cpp nvrtc/host_compiler.cpp nvrtc/nvrtc.cpp)
 add_library(jitgemm_emulator SHARED
   ${host_sources} models.cpp
-  machine/cluster.cpp machine/device_memory.cpp machine/math.cpp machine/mbarrier.cpp machine/memory.cpp
-  machine/shared_memory.cpp machine/thread.cpp machine/tma.cpp machine/wgmma.cpp)
+  machine/async_copy.cpp machine/cluster.cpp machine/device_memory.cpp machine/math.cpp machine/mbarrier.cpp
+  machine/memory.cpp machine/mma.cpp machine/shared_memory.cpp machine/thread.cpp machine/tma.cpp machine/wgmma.cpp)
 # The models come ahead of kernels/, whose ptx/ they replace.
 target_include_directories(jitgemm_emulator PRIVATE . models)
 target_compile_definitions(jitgemm_emulator PRIVATE JITGEMM_HOST_COMPILER="${CMAKE_CXX_COMPILER}")
-target_link_libraries(jitgemm_emulator PRIVATE jitgemm_private Boost::context)
+target_link_libraries(jitgemm_emulator PRIVATE jitgemm_tool_support jitgemm_internal Boost::context)
 target_link_options(jitgemm_emulator PRIVATE LINKER:--no-undefined LINKER:--exclude-libs,ALL LINKER:-Bsymbolic)
+# Sanitizers lose track of the stack when a fiber is switched, and unoptimised models would slow every test.
+target_compile_options(jitgemm_emulator PRIVATE -fno-sanitize=all $<$<CONFIG:Debug>:-O2>)
 # The time goes to machine/, so optimising the rest would only slow the build.
 set_source_files_properties(${host_sources} PROPERTIES COMPILE_OPTIONS -O0)
 

@@ -1,4 +1,6 @@
 // The driver's one exported function, through which the library finds the rest.
+#include <pthread.h>
+
 #include <array>
 #include <cstdio>
 #include <mutex>
@@ -11,6 +13,11 @@ namespace jitgemm::emulator {
 namespace {
 
 constinit std::mutex mutex;
+
+/// The child of a fork may still ask for the driver's version, though the thread that held the lock is gone.
+[[gnu::constructor]] void unlock_in_children() {
+  pthread_atfork(nullptr, nullptr, [] { std::construct_at(&mutex); });
+}
 
 /// The thread's latest failure, whose reason cuGetErrorString gives in full. Like everything here it has no
 /// destructor, since a program's static destructors may still call the driver.

@@ -42,6 +42,11 @@ struct CommitGroups {
   }
 };
 
+struct CopyInFlight {
+  unsigned offset, bytes;
+  std::array<std::byte, kChunkBytes> data;
+};
+
 struct Thread {
   Block* block = nullptr;
   unsigned index = 0;
@@ -54,6 +59,8 @@ struct Thread {
   unsigned counter_reads = 0;
   bool fenced_wgmma = false;
   CommitGroups wgmmas;
+  CommitGroups copies;
+  std::vector<CopyInFlight> copies_in_flight;  ///< The oldest first.
   CommitGroups stores;
   std::vector<std::function<void()>> stores_in_flight;  ///< Each finishes one, the oldest first.
 

@@ -22,7 +22,7 @@ float flush_subnormal(float value) {
 
 }  // namespace
 
-float model::to_float(kernels::F16 value) { return f16_to_float(value.bits); }
+float model::to_float(kernels::F16 value) { return value_of(value); }
 
 kernels::F16 model::to_f16(float value) {
   if (std::isnan(value)) return {kCanonicalNan};

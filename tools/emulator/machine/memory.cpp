@@ -14,9 +14,7 @@ namespace {
 void check_global(const void* address, unsigned bytes) {
   check_previous_kernel_ended();
   check_allocated(address, bytes);
-  if ((reinterpret_cast<std::uintptr_t>(address) & (bytes - 1)) != 0) {
-    fault("makes a misaligned access of {} bytes at {}", bytes, address);
-  }
+  check_aligned(address, bytes);
 }
 
 }  // namespace
@@ -46,6 +44,12 @@ void check_allocated(const void* address, std::size_t bytes) {
   if (allocation->device != cluster().launch.device) {
     fault("runs on device {} and touches {}, which is on device {}", cluster().launch.device, address,
           allocation->device);
+  }
+}
+
+void check_aligned(const void* address, unsigned bytes) {
+  if ((reinterpret_cast<std::uintptr_t>(address) & (bytes - 1)) != 0) {
+    fault("makes a misaligned access of {} bytes at {}", bytes, address);
   }
 }
 
@@ -108,14 +112,8 @@ void model::store_matrices(SharedAddress row_address, kernels::Words<4> words, P
     kernels::Words<4> words;
   };
   Thread& thread = enter(__func__, place);
-  Warp& warp = thread.block->warp_of(thread);
   Lane own{local_offset(thread, row_address), words};
-  warp.operands[thread.index % kWarpSize] = &own;
-  together(warp, thread, [&] {
-    require_whole(warp, kWarpSize);
-    const auto lane = [&](unsigned index) -> const Lane& {
-      return *static_cast<Lane*>(warp.operands[index]);
-    };
+  across_warp(thread, own, [&](const auto& lane) {
     for (unsigned giver = 0; giver < kWarpSize; ++giver) {
       kernels::Words<4> row;
       for (unsigned i = 0; i < 4; ++i) row.values[i] = lane(giver % 8 * 4 + i).words.values[giver / 8];

@@ -16,6 +16,9 @@ unsigned local_offset(const Thread& thread, unsigned address);
 /// Faults unless one allocation on the kernel's device holds the range.
 void check_allocated(const void* address, std::size_t bytes);
 
+/// Faults unless the address is a multiple of `bytes`, a power of two.
+void check_aligned(const void* address, unsigned bytes);
+
 /// Faults if the kernel ahead of this one may still be running.
 void check_previous_kernel_ended();
 

@@ -1,5 +1,6 @@
 #include "machine/shared_memory.hpp"
 
+#include <algorithm>
 #include <cstring>
 #include <string>
 
@@ -11,6 +12,11 @@ namespace {
 
 std::string swizzle_name(unsigned width) {
   return width == kChunkBytes ? "no swizzle" : fmt::format("a {}-byte swizzle", width);
+}
+
+/// Which words of its chunk an aligned access covers.
+unsigned words_of(unsigned offset, unsigned bytes) {
+  return ((1U << (bytes + 3) / 4) - 1) << (offset % kChunkBytes / 4);
 }
 
 }  // namespace
@@ -28,14 +34,14 @@ std::byte* SharedMemory::aligned(unsigned offset, unsigned bytes) {
 
 const std::byte* SharedMemory::read(unsigned offset, unsigned bytes) {
   const std::byte* data = aligned(offset, bytes);
-  if (chunk(offset).loading) race("reads", offset);
+  if ((chunk(offset).loading & words_of(offset, bytes)) != 0) race("reads", offset);
   return data;
 }
 
 std::byte* SharedMemory::write(unsigned offset, unsigned bytes) {
   std::byte* data = aligned(offset, bytes);
   Chunk& state = chunk(offset);
-  if (state.loading || state.readers > 0) race("overwrites", offset);
+  if ((state.loading & words_of(offset, bytes)) != 0 || state.readers > 0) race("overwrites", offset);
   state.swizzle = 0;
   return data;
 }
@@ -53,16 +59,20 @@ SharedMemory::Claimant SharedMemory::claimant(const Call& call) {
 }
 
 void SharedMemory::start_load(unsigned offset, unsigned bytes, unsigned swizzle, Claimant by) {
-  std::memset(at(offset, bytes), kPoison, bytes);
-  for (unsigned next = offset; next < offset + bytes; next += kChunkBytes) {
+  const unsigned step = std::min(bytes, kChunkBytes);
+  for (unsigned next = offset; next < offset + bytes; next += step) {
+    write(next, step);
     Chunk& state = chunk(next);
-    if (state.loading || state.readers > 0) race("overwrites", next);
-    state = {true, static_cast<std::uint8_t>(swizzle), 0, by};
+    state = {static_cast<std::uint8_t>(state.loading | words_of(next, step)),
+             static_cast<std::uint8_t>(swizzle), 0, by};
   }
+  std::memset(at(offset, bytes), kPoison, bytes);
 }
 
 void SharedMemory::finish_load(unsigned offset, unsigned bytes) {
-  for (unsigned next = offset; next < offset + bytes; next += kChunkBytes) chunk(next).loading = false;
+  const unsigned step = std::min(bytes, kChunkBytes);
+  for (unsigned next = offset; next < offset + bytes; next += step)
+    chunk(next).loading &= ~words_of(next, step);
 }
 
 void SharedMemory::start_read(unsigned offset, unsigned swizzle, Claimant by) {
@@ -86,8 +96,8 @@ void SharedMemory::race(const char* verb, unsigned offset) {
   const Call& other = claimants_[state.claimant];
   fault("{} shared offset {}, which the {} at {}:{} {}", verb, offset - kSharedStart, other.function,
         other.place.file, other.place.line,
-        state.loading ? "is still filling. Is a wait on its barrier missing?"
-                      : "may still read. Was the buffer released early, or is a wait missing?");
+        state.loading != 0 ? "is still filling. Is a wait missing?"
+                           : "may still read. Was the buffer released early, or is a wait missing?");
 }
 
 }  // namespace jitgemm::emulator

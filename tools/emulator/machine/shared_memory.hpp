@@ -44,7 +44,8 @@ class SharedMemory {
 
   Claimant claimant(const Call& call);
 
-  /// Poisons the destination of a TMA load, and keeps everyone out of it until it lands.
+  /// Poisons the destination of a load, and keeps everyone out of it until it lands. `swizzle` is 0 but for
+  /// TMA.
   void start_load(unsigned offset, unsigned bytes, unsigned swizzle, Claimant by);
   void finish_load(unsigned offset, unsigned bytes);
 
@@ -61,7 +62,7 @@ class SharedMemory {
 
  private:
   struct Chunk {
-    bool loading;
+    std::uint8_t loading;  ///< A bit for each word that a load has yet to fill.
     std::uint8_t swizzle;  ///< The width that a TMA load wrote it with, or 0.
     std::uint16_t readers;
     Claimant claimant;  ///< The latest.

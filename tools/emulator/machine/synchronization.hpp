@@ -20,6 +20,18 @@ void together(Group& group, Thread& thread, const Action& action) {
 /// Faults unless the group has `size` live members.
 void require_whole(const Group& group, unsigned size);
 
+/// An instruction to which each lane of a whole warp brings something. `action` runs once, and is given a
+/// function from a lane's number to what that lane brought.
+template <class Lane, class Action>
+void across_warp(Thread& thread, Lane& own, const Action& action) {
+  Warp& warp = thread.block->warp_of(thread);
+  warp.operands[thread.index % kWarpSize] = &own;
+  together(warp, thread, [&] {
+    require_whole(warp, kWarpSize);
+    action([&warp](unsigned lane) -> Lane& { return *static_cast<Lane*>(warp.operands[lane]); });
+  });
+}
+
 /// The registers that ptxas gives each thread of a kernel that redistributes them.
 int registers_at_entry(const model::Entry& entry);
 

@@ -130,16 +130,9 @@ unsigned model::shuffle(unsigned value, unsigned source, Place place) {
   struct Lane {
     unsigned value, source, result;
   };
-  Thread& thread = enter(__func__, place);
-  Warp& warp = thread.block->warp_of(thread);
   Lane own{value, source % kWarpSize, 0};
-  warp.operands[thread.index % kWarpSize] = &own;
-  together(warp, thread, [&] {
-    require_whole(warp, kWarpSize);
-    for (void* operand : warp.operands) {
-      Lane& lane = *static_cast<Lane*>(operand);
-      lane.result = static_cast<Lane*>(warp.operands[lane.source])->value;
-    }
+  across_warp(enter(__func__, place), own, [](const auto& lane) {
+    for (unsigned l = 0; l < kWarpSize; ++l) lane(l).result = lane(lane(l).source).value;
   });
   return own.result;
 }

@@ -8,8 +8,6 @@
 namespace jitgemm::emulator {
 namespace {
 
-using model::WgmmaType;
-
 constexpr unsigned kRows = 64;
 constexpr unsigned kMostColumns = 256;
 constexpr unsigned kDepthBytes = 32;
@@ -64,11 +62,6 @@ struct Operand {
   unsigned start, leading, stride, swizzle;
   bool transposed;
 };
-
-float value_of(kernels::Bf16 element) { return std::bit_cast<float>(std::uint32_t{element.bits} << 16U); }
-float value_of(kernels::F16 element) { return f16_to_float(element.bits); }
-float value_of(kernels::Tf32 element) { return std::bit_cast<float>(element.bits & kTf32Mask); }
-float value_of(std::int8_t element) { return element; }
 
 /// Calls store(line, k, value) for each element.
 template <class Element, class Store>
@@ -134,12 +127,8 @@ void multiply(SharedMemory& shared, const WgmmaInFlight& wgmma) {
 }
 
 void finish(SharedMemory& shared, const WgmmaInFlight& wgmma) {
-  switch (wgmma.operands.type) {
-    case WgmmaType::bf16: multiply<kernels::Bf16>(shared, wgmma); break;
-    case WgmmaType::f16: multiply<kernels::F16>(shared, wgmma); break;
-    case WgmmaType::tf32: multiply<kernels::Tf32>(shared, wgmma); break;
-    case WgmmaType::s8: multiply<std::int8_t>(shared, wgmma); break;
-  }
+  with_element(wgmma.operands.type,
+               [&]<class Element>(Element /*unused*/) { multiply<Element>(shared, wgmma); });
   for (const unsigned offset : wgmma.claimed) shared.finish_read(offset);
 }
 

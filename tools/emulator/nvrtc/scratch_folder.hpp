@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cerrno>
-#include <cstdlib>
 #include <filesystem>
 #include <fstream>
 #include <iterator>
@@ -9,22 +8,14 @@
 #include <string_view>
 #include <system_error>
 
+#include "support/process.hpp"
+
 namespace jitgemm::emulator {
 
-/// A private temporary folder. The host compiler and the loader take files, where CUDA takes memory.
+/// The host compiler and the loader take files, where CUDA takes memory.
 class ScratchFolder {
  public:
-  ScratchFolder() : path_((std::filesystem::temp_directory_path() / "jitgemm-emulator-XXXXXX").string()) {
-    if (mkdtemp(path_.data()) == nullptr) throw std::system_error(errno, std::generic_category(), path_);
-  }
-  ScratchFolder(const ScratchFolder&) = delete;
-  ScratchFolder& operator=(const ScratchFolder&) = delete;
-  ~ScratchFolder() {
-    std::error_code ignored;
-    std::filesystem::remove_all(path_, ignored);
-  }
-
-  [[nodiscard]] std::string path(std::string_view name = {}) const { return path_ + "/" + std::string(name); }
+  [[nodiscard]] std::string path(std::string_view name = {}) const { return folder_.path() / name; }
 
   void write(std::string_view name, std::string_view bytes) const {
     std::filesystem::create_directories(std::filesystem::path(path(name)).parent_path());
@@ -39,7 +30,7 @@ class ScratchFolder {
   }
 
  private:
-  std::string path_;
+  tools::TemporaryFolder folder_;
 };
 
 }  // namespace jitgemm::emulator

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "element_type.cuh"
 #include "model.cuh"
 #include "params/types.cuh"
 #include "std/cstdint.cuh"
@@ -7,18 +8,11 @@
 
 namespace jitgemm::emulator::model {
 
-enum class WgmmaType : unsigned char { bf16, f16, tf32, s8 };
-
-constexpr WgmmaType wgmma_type(kernels::Bf16 /*unused*/) { return WgmmaType::bf16; }
-constexpr WgmmaType wgmma_type(kernels::F16 /*unused*/) { return WgmmaType::f16; }
-constexpr WgmmaType wgmma_type(kernels::Tf32 /*unused*/) { return WgmmaType::tf32; }
-constexpr WgmmaType wgmma_type(signed char /*unused*/) { return WgmmaType::s8; }
-
 /// What all the threads of a warpgroup must agree on.
 struct WgmmaOperands {
   kernels::std::uint64_t left, right;
   unsigned columns;
-  WgmmaType type;
+  ElementType type;
   bool transpose_left, transpose_right, accumulate;
 
   bool operator==(const WgmmaOperands&) const = default;
@@ -39,9 +33,9 @@ struct Wgmma {
                     bool accumulate, Place place = here()) {
     static_assert(sizeof(Element) == 2 || !(kTransposeLeft || kTransposeRight),
                   "wgmma transposes only 16-bit operands");
-    untyped::wgmma(
-        sums, {left, right, kColumns, wgmma_type(Element{}), kTransposeLeft, kTransposeRight, accumulate},
-        place);
+    untyped::wgmma(sums,
+                   {left, right, kColumns, type_of(Element{}), kTransposeLeft, kTransposeRight, accumulate},
+                   place);
   }
 };
 
