@@ -27,7 +27,7 @@ void unpack(unsigned word, float* values) {
 /// An instruction of `kBands` x 8 rows, 8 columns and `kChunks` x 16 bytes of depth. Every product is exact
 /// in float, and so is the sum of its 8-bit products.
 template <class Element, unsigned kBands, unsigned kChunks>
-void multiply(Thread& thread, MmaLane own) {
+void add_product(Thread& thread, MmaLane own) {
   constexpr unsigned kPerWord = 4 / sizeof(Element);
   constexpr unsigned kDepth = kChunks * 4 * kPerWord;
   across_warp(thread, own, [](const auto& lane) {
@@ -82,19 +82,19 @@ void model::untyped::mma_16x8(ElementType type, void* sums, const unsigned* left
                               Place place) {
   Thread& thread = enter(__func__, place);
   with_element(type, [&]<class Element>(Element /*unused*/) {
-    multiply<Element, 2, 2>(thread, {sums, left, right});
+    add_product<Element, 2, 2>(thread, {sums, left, right});
   });
 }
 
 kernels::Packet<float, 4> model::mma_16x8x8_f16(kernels::Packet<float, 4> sums, kernels::Words<2> left,
                                                 unsigned right, Place place) {
-  multiply<kernels::F16, 2, 1>(enter(__func__, place), {&sums, left.values, &right});
+  add_product<kernels::F16, 2, 1>(enter(__func__, place), {&sums, left.values, &right});
   return sums;
 }
 
 kernels::Packet<int, 2> model::mma_8x8x16_int8(kernels::Packet<int, 2> sums, unsigned left, unsigned right,
                                                Place place) {
-  multiply<std::int8_t, 1, 1>(enter(__func__, place), {&sums, &left, &right});
+  add_product<std::int8_t, 1, 1>(enter(__func__, place), {&sums, &left, &right});
   return sums;
 }
 
