@@ -53,7 +53,8 @@ TEST_F(ProblemFile, MessagesGiveThePathAndTheLine) {
   EXPECT_THAT(refusal("[" + good + ",\n{\"m\": 1}]"), HasSubstr(path + R"(:2: "n" is missing)"));
   EXPECT_THAT(refusal(good + "\n" + R"({"m": 1, "n": 8, "k": 8, "out": "i8"})"),
               HasSubstr(path + ":2: out is i8"));
-  EXPECT_THAT(refusal(good + "\n\n{'m': 1}"), AllOf(HasSubstr(path + ":3: syntax error"), HasSubstr("{'")));
+  EXPECT_THAT(refusal(good + "\n\n{'m': 1}"),
+              AllOf(HasSubstr(path + ":3: syntax error at column 2"), HasSubstr("{'m': 1}")));
 }
 
 TEST_F(ProblemFile, WhatIsNotJsonIsToldThatFilesAreUtf8Json) {

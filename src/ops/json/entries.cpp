@@ -98,13 +98,15 @@ class Reader final : public Json::json_sax_t {
     const std::size_t detail = cause.find(" - ");
     cause = detail == cause.npos ? "a number is too large" : cause.substr(detail + 3);
 
+    const std::size_t last = std::max<std::size_t>(position(), 1) - 1;
+    const std::size_t start = text_.substr(0, last).rfind('\n') + 1;
+    const std::string_view whole_line = text_.substr(start, text_.find('\n', last) - start);
     constexpr std::size_t kContext = 30;
-    std::string_view before = text_.substr(0, position());
-    before = trimmed(before.substr(before.size() - std::min(before.size(), kContext)));
     reject(
-        fmt::format("syntax error at the end of {}: {}. Problems are written in UTF-8 JSON: one object, an "
-                    "array of them, or one on each line",
-                    json_string(before.substr(before.rfind('\n') + 1)), cause));
+        fmt::format("syntax error at column {}, near {}: {}. Problems are written in UTF-8 JSON: one object, "
+                    "an array of them, or one on each line",
+                    last - start + 1,
+                    excerpt(trimmed(whole_line.substr(std::max(last - start, kContext) - kContext))), cause));
   }
 
  private:
