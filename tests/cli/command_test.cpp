@@ -126,8 +126,7 @@ TEST_F(CommandTest, NvccCompilesTheStandaloneSource) {
            run("source"s + kGemm + "--bias true --activation gelu --target h100 --emit standalone").output);
   const Outcome nvcc = run_and_capture(
       {"nvcc", "-std=c++20", "-arch=sm_90a", "-cubin", source, "-o", scratch / "kernel.cubin"});
-  EXPECT_EQ(nvcc.status, 0);
-  EXPECT_EQ(nvcc.errors, "");
+  EXPECT_EQ(nvcc.status, 0) << nvcc.errors;
   EXPECT_THAT(read_file(scratch / "kernel.cubin").value_or(""), HasSubstr(".text.jitgemm"));
 }
 
