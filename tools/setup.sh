@@ -116,6 +116,6 @@ configure() {
 
 configure_with_tests() {
   need_programs "${CXX:-c++}=g++" pkg-config=pkg-config
-  want_libraries gmock/gmock.h=libgmock-dev rapidcheck.h=librapidcheck-dev
+  want_libraries gmock/gmock.h=libgmock-dev
   configure -DJITGEMM_BUILD_TESTS=ON
 }
