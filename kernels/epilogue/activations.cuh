@@ -10,9 +10,7 @@ JITGEMM_DEVICE float sigmoid(float x) {
   return ptx::fast_reciprocal(1.0F + ptx::fast_exp2(-kLog2E * x));
 }
 
-struct Identity {
-  JITGEMM_DEVICE static float apply(float x) { return x; }
-};
+struct Identity {};
 
 struct Relu {
   JITGEMM_DEVICE static float apply(float x) { return x < 0.0F ? 0.0F : x; }

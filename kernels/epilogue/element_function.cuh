@@ -80,22 +80,20 @@ class ElementFunction {
  public:
   /// May read global memory, so it comes after the wait for the previous kernel.
   JITGEMM_DEVICE explicit ElementFunction(const GemmParams& params)
-      : params_(params), alpha_(read(params.alpha)), beta_(Config::C::kPresent ? read(params.beta) : 0.0F) {}
+      : params_(params),
+        alpha_(Config::kHasAlpha ? read(params.alpha) : 1.0F),
+        beta_(Config::C::kPresent ? read(params.beta) : 0.0F) {}
 
   /// It runs over the whole fragment before anything is stored. That lets its loads overlap, and C be the
   /// output.
-  template <class Sums>
-  [[nodiscard]] JITGEMM_DEVICE auto operator()(Sums& sums, const Place& place) const {
-    typename Sums::template Of<float> values;
-#pragma unroll
-    for (int i = 0; i < Sums::kValues; ++i) values[i] = widen(sums[i]);
-
+  template <class Values>
+  JITGEMM_DEVICE void apply(Values& values, const Place& place) const {
     const auto scale = [](float value, float factor) { return ptx::multiply(value, factor); };
     combine<typename Config::AScale>(values, params_.a_scale, place, scale);
     combine<typename Config::BScale>(values, params_.b_scale, place, scale);
-    if (alpha_ != 1.0F) {
+    if constexpr (Config::kHasAlpha) {
 #pragma unroll
-      for (int i = 0; i < Sums::kValues; ++i) values[i] = scale(values[i], alpha_);
+      for (int i = 0; i < Values::kValues; ++i) values[i] = scale(values[i], alpha_);
     }
     if (const float beta = beta_; beta != 0.0F) {
       combine<typename Config::C>(values, params_.c, place,
@@ -103,9 +101,10 @@ class ElementFunction {
     }
     combine<typename Config::Bias>(values, params_.bias, place,
                                    [](float value, float bias) { return value + bias; });
+    if constexpr (!std::is_same_v<typename Config::Activation, Identity>) {
 #pragma unroll
-    for (int i = 0; i < Sums::kValues; ++i) values[i] = Config::Activation::apply(values[i]);
-    return values;
+      for (int i = 0; i < Values::kValues; ++i) values[i] = Config::Activation::apply(values[i]);
+    }
   }
 
  private:

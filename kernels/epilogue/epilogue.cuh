@@ -31,9 +31,13 @@ class Epilogue {
     if (!reduce(sums, item, place.is_live())) return;
     if constexpr (std::is_same_v<typename Config::Out::Element, std::int32_t>) {
       output_.store(sums, place);
+    } else if constexpr (std::is_same_v<typename Sums::Value, float>) {
+      finish(sums, place);
     } else {
-      auto values = element_function_(sums, place);
-      output_.store(values, place);
+      typename Sums::template Of<float> values;
+#pragma unroll
+      for (int i = 0; i < Sums::kValues; ++i) values[i] = static_cast<float>(sums[i]);
+      finish(values, place);
     }
   }
 
@@ -41,6 +45,12 @@ class Epilogue {
 
  private:
   static constexpr int kClusterSize = TileScheduler<Config>::kClusterSize;
+
+  template <class Values>
+  JITGEMM_DEVICE void finish(Values& values, const Place& place) {
+    element_function_.apply(values, place);
+    output_.store(values, place);
+  }
 
   /// Whether this warp now holds totals that belong in the output.
   template <class Sums>

@@ -19,10 +19,13 @@ template <class Config>
 class HopperGemm {
  public:
   JITGEMM_DEVICE static void run(const GemmParams& params) {
-    const Ring ring(ptx::shared_base(), ptx::shared_base() + kLayout.barriers);
+    // Without the shuffle, the compiler derives the address from a slow special register again for every
+    // stage.
+    const ptx::SharedAddress shared = ptx::shuffle(ptx::shared_base(), 0);
+    const Ring ring(shared, shared + kLayout.barriers);
     const std::uint32_t warp = warp_index();
     if (warp == 0) prefetch_tensor_maps(params);
-    if (warp == 1) ring.initialize();
+    if (warp == 1 && ptx::elect_one()) ring.initialize();
     if constexpr (kSharingBlocks > 1) {
       ptx::cluster_arrive_relaxed();
       ptx::cluster_wait();
@@ -141,7 +144,7 @@ class HopperGemm {
     const std::uint32_t first_row = consumer % kConsumersPerTile * kRowBlocks * kWgmmaRows;
     const std::uint32_t warp_row = first_row + warp % kWarpgroupWarps * kFragmentRows;
     const ptx::SharedAddress staging =
-        ptx::shared_base() + kLayout.staging + warp * Config::kStagingBuffers * kStagingBytes;
+        ring.data(0) + kLayout.staging + warp * Config::kStagingBuffers * kStagingBytes;
     Scheduler scheduler(params, ptx::block_index());
     WgmmaLoop<LeftTile, RightTile, Sums, typename Config::Accumulation, Ring> main_loop(ring, first_row);
 

@@ -41,14 +41,14 @@ class Pipeline {
   JITGEMM_DEVICE Pipeline(ptx::SharedAddress stages, ptx::SharedAddress barriers)
       : stages_(stages), barriers_(barriers) {}
 
-  /// One warp calls it. All the sharing blocks must then meet before anyone uses the pipeline.
+  /// One thread calls it. All the sharing blocks must then meet before anyone uses the pipeline.
   JITGEMM_DEVICE void initialize() const {
-    static_assert(kStages <= kWarpThreads);
-    if (const std::uint32_t stage = lane_index(); stage < kStages) {
+#pragma unroll
+    for (int stage = 0; stage < kStages; ++stage) {
       ptx::mbarrier_init(full_barrier(stage), 1);
       ptx::mbarrier_init(empty_barrier(stage), kReaderWarps * kSharingBlocks);
-      ptx::mbarrier_init_fence();
     }
+    ptx::mbarrier_init_fence();
   }
 
   [[nodiscard]] JITGEMM_DEVICE ptx::SharedAddress data(std::uint32_t stage) const {

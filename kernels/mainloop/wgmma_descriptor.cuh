@@ -7,8 +7,8 @@
 namespace jitgemm::kernels {
 
 /// Every wgmma consumes this much of the depth, whatever the type.
-inline constexpr int kWgmmaDepthBytes = 32;
-inline constexpr int kWgmmaStepsPerSlab = kLineBytes / kWgmmaDepthBytes;
+constexpr int kWgmmaDepthBytes = 32;
+constexpr int kWgmmaStepsPerSlab = kLineBytes / kWgmmaDepthBytes;
 
 /// Tells wgmma where an OperandTile is and how it is laid out. Addresses and offsets count 16 bytes.
 template <class Tile>

@@ -56,12 +56,12 @@ class WgmmaLoop {
       sums.fill(0);
       all_started();
     } else {
-      std::uint32_t running = start_stage(sums, false);
+      std::uint32_t running = 0;
 #pragma unroll 1
-      for (std::uint32_t block = 1; block < blocks; ++block) {
-        const std::uint32_t started = start_stage(sums, true);
+      for (std::uint32_t block = 0; block < blocks; ++block) {
+        const std::uint32_t started = start_stage(sums, block > 0);
         ptx::wgmma_wait<1>();
-        pipeline_.release(running);
+        if (block > 0) pipeline_.release(running);
         running = started;
       }
       all_started();

@@ -11,7 +11,7 @@
 namespace jitgemm::kernels {
 
 /// Stands for a size that is not compiled into the kernel.
-inline constexpr int kAtRunTime = -1;
+constexpr int kAtRunTime = -1;
 
 /// How blocks that share a tile's depth add up their parts.
 enum class Reduction : std::uint8_t { none, cluster, workspace };

@@ -6,21 +6,21 @@
 
 namespace jitgemm::kernels {
 
-inline constexpr int kWarpThreads = 32;
-inline constexpr int kWarpgroupWarps = 4;
-inline constexpr int kWarpgroupThreads = kWarpgroupWarps * kWarpThreads;
+constexpr int kWarpThreads = 32;
+constexpr int kWarpgroupWarps = 4;
+constexpr int kWarpgroupThreads = kWarpgroupWarps * kWarpThreads;
 
 /// The rows of one wgmma, and those of them, or of one mma, that one warp holds.
-inline constexpr int kWgmmaRows = 64;
-inline constexpr int kFragmentRows = 16;
+constexpr int kWgmmaRows = 64;
+constexpr int kFragmentRows = 16;
 
 /// Tiles in shared memory are made of swizzled lines of this length.
-inline constexpr int kLineBytes = 128;
+constexpr int kLineBytes = 128;
 
 /// One buffer through which a warp passes its output.
-inline constexpr int kStagingBytes = kFragmentRows * kLineBytes;
+constexpr int kStagingBytes = kFragmentRows * kLineBytes;
 
-inline constexpr int kBarrierBytes = 8;
+constexpr int kBarrierBytes = 8;
 
 /// An operand's tile is cut along the depth into slabs of 128 bytes. A slab has one line for each row if
 /// depth is the contiguous axis. Otherwise it is made of square boxes, with one line for each step of depth.

@@ -5,10 +5,10 @@
 
 namespace jitgemm::kernels {
 
-inline constexpr int kPackThreads = 256;
+constexpr int kPackThreads = 256;
 /// A block copies this many lines by this many chunks at a time.
-inline constexpr int kPackLines = 32;
-inline constexpr int kPackChunks = 32;
+constexpr int kPackLines = 32;
+constexpr int kPackChunks = 32;
 
 /// Copies a stack of matrices so that each row becomes a line that starts on a multiple of 16 bytes.
 struct PackJob {

@@ -7,10 +7,10 @@
 namespace jitgemm::kernels {
 
 /// A view has six axes at most, and the last two are the matrix.
-inline constexpr int kMaxBatchAxes = 4;
+constexpr int kMaxBatchAxes = 4;
 
 /// The widest access that a thread can make, and the alignment that the copy engine needs.
-inline constexpr int kChunkBytes = 16;
+constexpr int kChunkBytes = 16;
 
 enum class Layout : std::uint8_t {
   absent,

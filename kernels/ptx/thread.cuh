@@ -11,9 +11,9 @@ namespace jitgemm::kernels::ptx {
 
 /// Ten times the compute capability that this kernel is compiled for.
 #ifdef __CUDA_ARCH__
-inline constexpr int kCapability = __CUDA_ARCH__ / 10;
+constexpr int kCapability = __CUDA_ARCH__ / 10;
 #else
-inline constexpr int kCapability = 0;
+constexpr int kCapability = 0;
 #endif
 
 JITGEMM_DEVICE std::uint32_t thread_index() { return threadIdx.x; }

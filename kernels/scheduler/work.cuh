@@ -10,7 +10,7 @@ namespace jitgemm::kernels {
 /// A size of the problem, which folds to a constant if it is compiled in.
 template <int kCompiled>
 JITGEMM_DEVICE std::uint32_t size_of(std::uint32_t at_run_time) {
-  return kCompiled == kAtRunTime ? at_run_time : kCompiled;
+  return kCompiled == kAtRunTime ? at_run_time : static_cast<std::uint32_t>(kCompiled);
 }
 
 /// A rectangle of the output, and how much of it exists. Either count may be zero or negative.

@@ -10,7 +10,7 @@
 namespace jitgemm::kernels {
 
 template <class Element>
-inline constexpr int kChunkElements = kChunkBytes / sizeof(Element);
+constexpr int kChunkElements = kChunkBytes / sizeof(Element);
 
 /// Element by element. Those from `live` on are zero and are not read.
 template <class Element>

@@ -11,7 +11,6 @@ namespace jitgemm::kernels {
 JITGEMM_DEVICE float widen(float value) { return value; }
 JITGEMM_DEVICE float widen(F16 value) { return ptx::to_float(value); }
 JITGEMM_DEVICE float widen(Bf16 value) { return std::bit_cast<float>(std::uint32_t{value.bits} << 16); }
-JITGEMM_DEVICE float widen(std::int32_t value) { return static_cast<float>(value); }
 
 /// Rounds to the nearest, ties to even, on GPUs that have no instruction for it.
 JITGEMM_DEVICE Bf16 round_to_bf16(float value) {

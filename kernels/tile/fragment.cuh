@@ -14,7 +14,7 @@ JITGEMM_DEVICE std::uint32_t warp_index() { return ptx::shuffle(ptx::thread_inde
 
 /// Every engine leaves its sums the same way, so one epilogue serves them all. The fragment is cut into cells
 /// of 8 x 8, and of each a lane holds two neighbours in one row. These two functions say which.
-inline constexpr int kCellSize = 8;
+constexpr int kCellSize = 8;
 JITGEMM_DEVICE std::uint32_t lane_row() { return lane_index() / 4; }
 JITGEMM_DEVICE std::uint32_t lane_column() { return lane_index() % 4 * 2; }
 

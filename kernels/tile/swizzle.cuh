@@ -5,10 +5,10 @@
 
 namespace jitgemm::kernels {
 
-inline constexpr int kLineChunks = kLineBytes / kChunkBytes;
+constexpr int kLineChunks = kLineBytes / kChunkBytes;
 
 /// The pattern repeats after this many lines, so swizzled tiles start on a multiple of 1024 bytes.
-inline constexpr int kSwizzleLines = 8;
+constexpr int kSwizzleLines = 8;
 
 /// Where a 16-byte chunk of a line lies in a tile. Each of eight lines orders its chunks differently, so that
 /// a column of chunks covers all the banks. The copy engine and wgmma know this as the 128-byte swizzle.

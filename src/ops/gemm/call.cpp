@@ -228,12 +228,9 @@ Call analyze(const Gemm& operation, const Options& options) {
   call.b = broadcast(b, problem.k, problem.n, out);
   call.out = broadcast(out, problem.m, problem.n, out);
   call.alpha = operation.epilogue.alpha;
+  problem.has_alpha = call.alpha.device != nullptr || call.alpha.value != 1;
   take_c(call, operation.epilogue, out);
   take_vectors(call, operation, out);
-  if (out.dtype == DType::i32 && (call.alpha.device != nullptr || call.alpha.value != 1)) {
-    refuse(
-        "out is i32, which holds the exact product, so epilogue.alpha must be 1; use an f32 output to scale");
-  }
 
   if (out.is_empty()) {
     problem.batch = problem.a_batch = problem.b_batch = problem.m > 0 && problem.n > 0 ? 0 : 1;

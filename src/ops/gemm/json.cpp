@@ -58,6 +58,7 @@ constexpr auto kKeys = std::to_array<Key>({
     {"b_aligned", Kind::flag, "whether B's lines are 16-byte aligned (default: as if packed)"},
     {"out_aligned", Kind::flag, "whether the output's lines are 16-byte aligned (default: as if packed)"},
     {"c_aligned", Kind::flag, "whether C's lines are 16-byte aligned (default: as if packed)"},
+    {"alpha", Kind::flag, "scales the product by an alpha other than 1, or by one on the device"},
     {"activation", Kind::choice, "none (default), relu, relu6, gelu, gelu_tanh or silu", kActivations},
     {"math", Kind::choice, "how f32 is multiplied: exact (default), tf32 or tf32x3", kMaths},
     {"engine", Kind::choice, "the instructions that multiply: auto (default), wgmma, mma or simt", kEngines},
@@ -115,6 +116,7 @@ GemmProblem read_packed(const Fields& fields) {
   problem.math = fields.get("math", problem.math);
   problem.engine = fields.get("engine", problem.engine);
   problem.specialize = specialization(fields);
+  problem.has_alpha = fields.get("alpha", problem.has_alpha);
   problem.max_sms = fields.get("max_sms", problem.max_sms);
   problem.batch_invariant = fields.get("batch_invariant", problem.batch_invariant);
   problem.constant_weights = fields.get("constant_weights", problem.constant_weights);
@@ -201,6 +203,7 @@ std::string to_json(const GemmProblem& problem) {
 
   const GemmProblem usual;
   const auto [m, n, k] = problem.specialize;
+  fields.set_unless("alpha", problem.has_alpha, usual.has_alpha);
   fields.set_unless("activation", problem.activation, usual.activation);
   fields.set_unless("math", problem.math, usual.math);
   fields.set_unless("engine", problem.engine, usual.engine);

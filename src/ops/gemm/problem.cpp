@@ -43,10 +43,10 @@ void check_types(const GemmProblem& problem) {
     refuse("a and b are {}, but inputs must be bf16, f16, f32 or i8", name_of(input));
   }
   if (problem.out.dtype == DType::i32 && input == DType::i8) {
-    if (problem.c.present() || problem.bias.present() || problem.a_scale.present() ||
+    if (problem.has_alpha || problem.c.present() || problem.bias.present() || problem.a_scale.present() ||
         problem.b_scale.present() || problem.activation != Activation::none) {
       refuse(
-          "out is i32, which holds the exact product, so it takes no c, bias, scale or activation; "
+          "out is i32, which holds the exact product, so it takes no alpha, c, bias, scale or activation; "
           "use a bf16, f16 or f32 output for those");
     }
   } else if (!is_floating(problem.out.dtype)) {

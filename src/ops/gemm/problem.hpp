@@ -43,11 +43,12 @@ struct GemmProblem {
   std::int32_t a_batch = 1, b_batch = 1;
   std::int32_t max_sms = 0;
 
-  Form a, b, out;  ///< row_major, column_major or strided. A and B have one type.
-  Form c;          ///< Those three, or absent.
-  Form bias;       ///< per_column, per_row or absent.
-  Form a_scale;    ///< per_row or absent.
-  Form b_scale;    ///< per_column or absent.
+  Form a, b, out;          ///< row_major, column_major or strided. A and B have one type.
+  Form c;                  ///< Those three, or absent.
+  Form bias;               ///< per_column, per_row or absent.
+  Form a_scale;            ///< per_row or absent.
+  Form b_scale;            ///< per_column or absent.
+  bool has_alpha = false;  ///< Whether alpha may be other than 1.
   Activation activation = Activation::none;
 
   Math math = Math::exact;
@@ -56,7 +57,7 @@ struct GemmProblem {
   bool batch_invariant = false;
   bool constant_weights = false;
   bool dependent_launch = true;
-  std::array<char, kMaxConfigLength + 3> config{};  ///< Ends in at least one zero.
+  std::array<char, kMaxConfigLength + 2> config{};  ///< Ends in at least one zero.
 
   [[nodiscard]] bool is_empty() const { return m == 0 || n == 0 || batch == 0; }
   [[nodiscard]] std::string_view pinned_config() const { return config.data(); }

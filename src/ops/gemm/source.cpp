@@ -66,7 +66,7 @@ std::string statement_of(const GemmProblem& family, const Design& design) {
   const std::string m = size_text(family.specialize.m, family.m, "M");
   const std::string n = size_text(family.specialize.n, family.n, "N");
   const std::string k = size_text(family.specialize.k, family.k, "K");
-  std::string value = fmt::format("alpha * a[{}, {}] @ b[{}, {}]", m, k, k, n);
+  std::string value = fmt::format("{}a[{}, {}] @ b[{}, {}]", family.has_alpha ? "alpha * " : "", m, k, k, n);
   if (family.a_scale.present()) value += " * a_scale";
   if (family.b_scale.present()) value += " * b_scale";
   if (family.c.present()) value += " + beta * c";
@@ -114,6 +114,7 @@ struct Config {{
   using Right = {right};
   using Out = {out};
 
+  static constexpr bool kHasAlpha = {has_alpha};
   using AScale = {a_scale};
   using BScale = {b_scale};
   using C = {c};
@@ -152,8 +153,9 @@ Program gemm_program(const GemmProblem& family, const Design& design) {
       arg("rows", size(config.swapped ? family.specialize.n : family.specialize.m, extents.rows)),
       arg("columns", size(config.swapped ? family.specialize.m : family.specialize.n, extents.columns)),
       arg("depth", size(family.specialize.k, extents.depth)), arg("batched", family.batch > 1),
-      arg("left", form_of(design.left.form, element)), arg("right", form_of(design.right.form, element)),
-      arg("out", form_of(design.out)), arg("a_scale", form_of(design.over_output(family.a_scale))),
+      arg("has_alpha", family.has_alpha), arg("left", form_of(design.left.form, element)),
+      arg("right", form_of(design.right.form, element)), arg("out", form_of(design.out)),
+      arg("a_scale", form_of(design.over_output(family.a_scale))),
       arg("b_scale", form_of(design.over_output(family.b_scale))),
       arg("c", form_of(design.over_output(family.c))), arg("bias", form_of(design.over_output(family.bias))),
       arg("activation", functor_of(family.activation)), arg("tile_rows", config.tile_rows),
