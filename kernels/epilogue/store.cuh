@@ -68,7 +68,7 @@ class OutputStore {
       if (ptx::elect_one()) ptx::tma_store_wait<kBuffers - 1>();
     }
     ptx::sync_warp();
-    next_buffer_ = next_buffer_ + 1 >= kBuffers ? 0 : next_buffer_ + 1;
+    next_buffer_ = next_buffer_ + 1 == kBuffers ? 0 : next_buffer_ + 1;
     return buffers_ + next_buffer_ * kStagingBytes;
   }
 

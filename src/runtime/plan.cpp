@@ -19,9 +19,7 @@ void encode(const cuda::Driver& driver, const ops::TensorMapSpec& spec) {
   JITGEMM_CUDA(driver, cuTensorMapEncodeTiled, reinterpret_cast<CUtensorMap*>(spec.destination), type,
                spec.sizes.size(), const_cast<void*>(spec.base), spec.sizes.data(), spec.stride_bytes.data(),
                box.data(), element_strides.data(), CU_TENSOR_MAP_INTERLEAVE_NONE, CU_TENSOR_MAP_SWIZZLE_128B,
-               getenv("XL2") ? CUtensorMapL2promotion(atoi(getenv("XL2"))) :  // EXPERIMENT
-                   CU_TENSOR_MAP_L2_PROMOTION_L2_256B,
-               CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
+               CU_TENSOR_MAP_L2_PROMOTION_L2_256B, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
 }
 
 }  // namespace

@@ -13,7 +13,7 @@
 
 namespace jitgemm::runtime {
 
-/// Whose work a slot serves. Handles would not do: they are reused, and one can stand for many streams.
+/// Whose work a slot serves. Handles alone would not do: they are reused, and one can stand for many streams.
 struct SlotOwner {
   unsigned long long stream = 0;
   cuuint64_t capture = 0;  ///< 0 outside a capture.
@@ -120,6 +120,14 @@ void give_to_graph(const cuda::Driver& driver, ScratchSlot& slot, CUgraph graph)
   JITGEMM_CUDA(driver, cuGraphRetainUserObject, graph, object, 1, CU_GRAPH_USER_OBJECT_MOVE);
 }
 
+/// The driver gives no id for a stream that is capturing. Within one capture the handle tells streams apart,
+/// except for the one that stands for each thread's own.
+std::uintptr_t branch_of_capture(CUstream stream) {
+  thread_local const char this_thread = 0;
+  return stream == CU_STREAM_PER_THREAD ? reinterpret_cast<std::uintptr_t>(&this_thread)
+                                        : reinterpret_cast<std::uintptr_t>(stream);
+}
+
 template <class T>
 T* pointer_to(CUdeviceptr address) {
   return reinterpret_cast<T*>(address);  // NOLINT(performance-no-int-to-ptr)
@@ -176,7 +184,11 @@ void ScratchLease::borrow(std::size_t workspace_bytes, bool needs_counters) {
   }
   if (workspace_bytes == 0 && !needs_counters) return;
 
-  JITGEMM_CUDA(driver, cuStreamGetId, site_.stream, &owner.stream);
+  if (capturing) {
+    owner.stream = branch_of_capture(site_.stream);
+  } else {
+    JITGEMM_CUDA(driver, cuStreamGetId, site_.stream, &owner.stream);
+  }
   ScratchSlot& slot = memory.hold(owner, workspace_bytes);
   scratch_.counters = pointer_to<unsigned>(slot.memory);
   if (workspace_bytes > 0) scratch_.workspace = pointer_to<std::byte>(slot.memory + kCounterBytes);
