@@ -15,9 +15,8 @@ class FragmentReader {
  public:
   using Element = typename Form::Element;
 
-  JITGEMM_DEVICE FragmentReader(const View& view, const Place& warp_place)
-      : place_(warp_place.from(lane_row(), lane_column())),
-        pointer_(view, place_.batch, place_.row, place_.column) {}
+  JITGEMM_DEVICE FragmentReader(const View& view, const Place& lane_place)
+      : place_(lane_place), pointer_(view, place_.batch, place_.row, place_.column) {}
 
   /// The lane's two values of the cell that starts at that row and column of the fragment.
   [[nodiscard]] JITGEMM_DEVICE Packet<float, 2> read(int row, int column) const {
@@ -52,7 +51,7 @@ class FragmentReader {
 template <class Form, class Values, class Function>
 JITGEMM_DEVICE void combine(Values& values, const View& view, const Place& place, Function function) {
   if constexpr (Form::kPresent) {
-    const FragmentReader<Form> reader(view, place);
+    const FragmentReader<Form> reader(view, place.from(Values::lane_row(), Values::lane_column()));
     Packet<float, 2> operands[Values::kCellRows];
 #pragma unroll
     for (int column = 0; column < Values::kCellColumns; ++column) {

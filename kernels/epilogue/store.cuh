@@ -25,6 +25,7 @@ class OutputStore {
 
   template <class Values>
   JITGEMM_DEVICE void store(Values& values, const Place& place) {
+    static_assert(kBuffers == 0 || Values::kRowRun == 1, "a strip is 16 consecutive rows");
     constexpr int kStrips = kBuffers == 0 ? 0 : Values::kColumns / kStripColumns;
 #pragma unroll
     for (int block = 0; block < Values::kRowBlocks; ++block) {
@@ -91,9 +92,9 @@ class OutputStore {
       for (int cell = 0; cell < kStripCells; ++cell) {
 #pragma unroll
         for (int half = 0; half < 2; ++half) {
-          ptx::store_shared(
-              buffer + offset_in_strip(half * kCellSize + lane_row(), cell * kCellSize + lane_column()),
-              pair_at(values, top + half, first_cell + cell));
+          ptx::store_shared(buffer + offset_in_strip(half * kCellSize + Values::lane_row(),
+                                                     cell * kCellSize + Values::lane_column()),
+                            pair_at(values, top + half, first_cell + cell));
         }
       }
     }
@@ -139,7 +140,7 @@ class OutputStore {
   /// For outputs that are not row-major, and for the columns that fill no whole strip.
   template <class Values>
   JITGEMM_DEVICE void store_from_registers(Values& values, int first_cell, const Place& warp_place) const {
-    const Place place = warp_place.from(lane_row(), lane_column());
+    const Place place = warp_place.from(Values::lane_row(), Values::lane_column());
     const MatrixPointer<Form> out(params_.out, place.batch, place.row, place.column);
 #pragma unroll
     for (int cell_column = first_cell; cell_column < Values::kCellColumns; ++cell_column) {

@@ -37,29 +37,34 @@ class PortableGemm {
     ptx::allow_next_kernel();
     if (unit >= params.schedule.workers) return;
 #pragma unroll 1
-    for (int ahead = 1; ahead < Config::kStages; ++ahead) feeder.fill_next_stage();
+    for (int ahead = 1; ahead < Config::kStages; ++ahead) {
+      feeder.begin_stage();
+      feeder.template load_part<1>(0);
+    }
 
     Epilogue<Config, kTeamWarps, false> epilogue(params, unit, warp, staging, 0);
     std::uint32_t stage = 0;
 #pragma unroll 1
     while (scheduler.has_next()) {
       const WorkItem item = scheduler.next();
-      const Place place = item.place.from(warp_row, warp_column);
+
       Sums sums;
       sums.fill(0);
 #pragma unroll 1
       for (std::uint32_t block = 0; block < item.blocks; ++block) {
+        feeder.begin_stage();
         // One meeting does for two things: this stage has landed, and all have left the one before, which is
         // refilled.
         if constexpr (ptx::kCapability >= 80) ptx::async_copy_wait<Config::kStages - 2>();
         kTeamWarps == 1 ? ptx::sync_warp() : ptx::sync_block();
-        feeder.fill_next_stage();
-        if (place.is_live()) Engine::multiply(sums, ring + stage * kStageBytes, warp_row, warp_column);
+        Engine::multiply(sums, ring + stage * kStageBytes, warp_row, warp_column,
+                         [&](int part) { feeder.template load_part<Engine::kLoadParts>(part); });
         stage = after(stage);
       }
       Engine::finish(sums);
-      epilogue.run(sums, item, place);
+      epilogue.run(sums, item, item.place.from(warp_row, warp_column));
     }
+    if constexpr (ptx::kCapability >= 80) ptx::async_copy_wait<0>();
   }
 
  private:
@@ -68,7 +73,7 @@ class PortableGemm {
   using RightTile = OperandTile<typename Config::Right, Config::kTileColumns, 1>;
   using Sums =
       Fragment<SumOf<typename LeftTile::Element>, Config::kTileRows / Config::kRowWarps / kFragmentRows,
-               Config::kTileColumns / Config::kColumnWarps, kFragmentRows>;
+               Config::kTileColumns / Config::kColumnWarps, kFragmentRows, Config::kRowRun>;
   using Engine = std::conditional_t<
       Config::kMultiplier == Multiplier::simt, SimtMultiplier<LeftTile, RightTile, Sums>,
       std::conditional_t<
@@ -84,6 +89,10 @@ class PortableGemm {
     return stage + 1 == Config::kStages ? 0 : stage + 1;
   }
 
+  template <class Tile, int kRows, int kLength = Tile::kDepthIsContiguous ? Config::kDepth : kRows>
+  using Loader = ThreadLoader<Tile, kTeamThreads,
+                              kLength != kAtRunTime && kLength % kChunkElements<typename Tile::Element> == 0>;
+
   /// The loading side of a thread. It walks the team's items with a scheduler of its own.
   class Feeder {
    public:
@@ -94,32 +103,44 @@ class PortableGemm {
           right_(params.right, params.right_span, ptx::thread_index() % kTeamThreads),
           ring_(ring) {}
 
-    /// Once the work has run out it commits empty groups, so that waits can keep counting the same way.
-    JITGEMM_DEVICE void fill_next_stage() {
-      if (blocks_left_ == 0 && scheduler_.has_next()) {
+    /// Finds what goes into the next stage. All the branching is here, so that loads and multiplications can
+    /// form one straight run of code. Once the work has run out, stages are filled with zeros that nobody
+    /// reads.
+    JITGEMM_DEVICE void begin_stage() {
+      stage_ = after(stage_);
+      if (blocks_left_ > 1) {
+        --blocks_left_;
+        left_.advance();
+        right_.advance();
+      } else if (scheduler_.has_next()) {
         const WorkItem item = scheduler_.next();
         const Place& place = item.place;
         left_.seek(place.batch, place.row, place.live_rows, item.first_block * Config::kTileDepth, depth_);
         right_.seek(place.batch, place.column, place.live_columns, item.first_block * Config::kTileDepth,
                     depth_);
         blocks_left_ = item.blocks;
+      } else {
+        left_.stop();
+        right_.stop();
       }
-      if (blocks_left_ > 0) {
-        left_.load_next(ring_ + stage_ * kStageBytes);
-        right_.load_next(ring_ + stage_ * kStageBytes + LeftTile::kBytes);
-        stage_ = after(stage_);
-        --blocks_left_;
+    }
+
+    template <int kParts>
+    JITGEMM_DEVICE void load_part(int part) const {
+      left_.template load_part<kParts>(part, ring_ + stage_ * kStageBytes);
+      right_.template load_part<kParts>(part, ring_ + stage_ * kStageBytes + LeftTile::kBytes);
+      if constexpr (ptx::kCapability >= 80) {
+        if (part == kParts - 1) ptx::async_copy_commit();
       }
-      if constexpr (ptx::kCapability >= 80) ptx::async_copy_commit();
     }
 
    private:
     std::uint32_t depth_;
     Scheduler scheduler_;
-    ThreadLoader<LeftTile, kTeamThreads> left_;
-    ThreadLoader<RightTile, kTeamThreads> right_;
+    Loader<LeftTile, Config::kRows> left_;
+    Loader<RightTile, Config::kColumns> right_;
     ptx::SharedAddress ring_;
-    std::uint32_t stage_ = 0, blocks_left_ = 0;
+    std::uint32_t stage_ = Config::kStages - 1, blocks_left_ = 0;
   };
 };
 

@@ -14,7 +14,6 @@ template <class Tile, bool kRowsFastest>
 class MmaOperandReader {
  public:
   using Element = typename Tile::Element;
-  static constexpr int kHalfDepth = kChunkBytes / sizeof(Element);
 
   JITGEMM_DEVICE MmaOperandReader(ptx::SharedAddress tile, std::uint32_t warp_row)
       : reader_(tile, warp_row + own_row(), own_depth()) {}
@@ -32,6 +31,7 @@ class MmaOperandReader {
   }
 
  private:
+  static constexpr int kHalfDepth = kChunkBytes / sizeof(Element);
   /// ldmatrix transposes only 16-bit values, so transposed tf32 is read word by word.
   static constexpr bool kLoadsMatrices = Tile::kDepthIsContiguous || sizeof(Element) == 2;
 
@@ -58,31 +58,35 @@ class MmaOperandReader {
 template <class LeftTile, class RightTile, class Sums, bool kSplits>
 class MmaMultiplier {
  public:
+  static constexpr int kSteps = kLineBytes / (2 * kChunkBytes);
+  static constexpr int kLoadParts = kSteps;
+
+  /// Each step reads the next one's operands and starts a part of the loads, so both hide behind its
+  /// instructions.
+  template <class LoadPart>
   JITGEMM_DEVICE static void multiply(Sums& sums, ptx::SharedAddress stage, std::uint32_t warp_row,
-                                      std::uint32_t warp_column) {
-    const MmaOperandReader<LeftTile, true> left_reader(stage, warp_row);
-    const MmaOperandReader<RightTile, false> right_reader(stage + LeftTile::kBytes, warp_column);
-#pragma unroll
-    for (int depth = 0; depth < LeftTile::kDepth; depth += 2 * left_reader.kHalfDepth) {
-      Words<4> left[Sums::kRowBlocks];
+                                      std::uint32_t warp_column, LoadPart load_part) {
+    const MmaOperandReader<LeftTile, true> left(stage, warp_row);
+    const MmaOperandReader<RightTile, false> right(stage + LeftTile::kBytes, warp_column);
+    const auto read = [&](int step) {
+      const int depth = step * LeftTile::kDepth / kSteps;
+      Operands operands;
 #pragma unroll
       for (int block = 0; block < Sums::kRowBlocks; ++block)
-        left[block] = left_reader.read(block * kFragmentRows, depth);
+        operands.left[block] = left.read(block * kFragmentRows, depth);
 #pragma unroll
-      for (int cell = 0; cell < Sums::kCellColumns; cell += 2) {
-        const auto right = std::bit_cast<Packet<Words<2>, 2>>(right_reader.read(cell * kCellSize, depth));
-#pragma unroll
-        for (int block = 0; block < Sums::kRowBlocks; ++block) {
-#pragma unroll
-          for (int i = 0; i < 2; ++i) {
-            Value* four = &sums.at(2 * block, cell + i, 0);
-            const Four result =
-                multiply_add({{four[0], four[1], four[2], four[3]}}, left[block], right.values[i]);
-#pragma unroll
-            for (int j = 0; j < 4; ++j) four[j] = result.values[j];
-          }
-        }
+      for (int pair = 0; pair < Sums::kCellColumns / 2; ++pair) {
+        operands.right[pair] = std::bit_cast<Packet<Words<2>, 2>>(right.read(2 * pair * kCellSize, depth));
       }
+      return operands;
+    };
+    Operands next = read(0);
+#pragma unroll
+    for (int step = 0; step < kSteps; ++step) {
+      const Operands current = next;
+      if (step + 1 < kSteps) next = read(step + 1);
+      load_part(step);
+      multiply_step(sums, current);
     }
   }
 
@@ -92,6 +96,27 @@ class MmaMultiplier {
   using Element = typename LeftTile::Element;
   using Value = typename Sums::Value;
   using Four = Packet<Value, 4>;
+
+  struct Operands {
+    Words<4> left[Sums::kRowBlocks];
+    Packet<Words<2>, 2> right[Sums::kCellColumns / 2];
+  };
+
+  JITGEMM_DEVICE static void multiply_step(Sums& sums, const Operands& operands) {
+#pragma unroll
+    for (int block = 0; block < Sums::kRowBlocks; ++block) {
+#pragma unroll
+      for (int i = 0; i < Sums::kCellColumns; ++i) {
+        // To and fro, so that each instruction shares an operand with the one before.
+        const int cell = block % 2 == 0 ? i : Sums::kCellColumns - 1 - i;
+        Value* four = &sums.at(2 * block, cell, 0);
+        const Four result = multiply_add({{four[0], four[1], four[2], four[3]}}, operands.left[block],
+                                         operands.right[cell / 2].values[cell % 2]);
+#pragma unroll
+        for (int j = 0; j < 4; ++j) four[j] = result.values[j];
+      }
+    }
+  }
 
   /// `words` less `taken`, rounded to tf32. The instruction by itself would truncate.
   template <int kCount>

@@ -12,16 +12,24 @@ namespace jitgemm::kernels {
 template <class LeftTile, class RightTile, class Sums>
 class SimtMultiplier {
  public:
+  static constexpr int kLoadParts = 1;
+
+  template <class LoadPart>
   JITGEMM_DEVICE static void multiply(Sums& sums, ptx::SharedAddress stage, std::uint32_t warp_row,
-                                      std::uint32_t warp_column) {
-    // One period of the swizzle at a time. Unrolling further would only overflow the instruction cache.
+                                      std::uint32_t warp_column, LoadPart load_part) {
+    load_part(0);
+    // Unrolling further would only overflow the instruction cache.
+    constexpr int kUnrolledDepth = Sums::kRowRun > 1 ? kSwizzleLines : kStep;
 #pragma unroll 1
-    for (int first = 0; first < LeftTile::kDepth; first += kSwizzleLines) {
-      const TileReader<LeftTile> left_reader(stage, warp_row + lane_row(), first);
-      const TileReader<RightTile> right_reader(stage + LeftTile::kBytes, warp_column + lane_column(), first);
+    for (int first = 0; first < LeftTile::kDepth; first += kUnrolledDepth) {
+      const TileReader<LeftTile> left(stage, warp_row + Sums::lane_row(), first);
+      const TileReader<RightTile> right(stage + LeftTile::kBytes, warp_column + Sums::lane_column(), first);
+      if constexpr (Sums::kRowRun > 1) {
 #pragma unroll
-      for (int depth = 0; depth < kSwizzleLines; depth += kStep)
-        multiply_step(sums, left_reader, right_reader, depth);
+        for (int depth = 0; depth < kUnrolledDepth; ++depth) multiply_across(sums, left, right, depth);
+      } else {
+        multiply_along(sums, left, right);
+      }
     }
   }
 
@@ -53,19 +61,19 @@ class SimtMultiplier {
     Element values[2][kStep];
   };
 
-  JITGEMM_DEVICE static Columns read_columns(const TileReader<RightTile>& reader, int column, int depth) {
+  JITGEMM_DEVICE static Columns read_columns(const TileReader<RightTile>& reader, int column) {
     Columns columns;
     if constexpr (RightTile::kDepthIsContiguous) {
 #pragma unroll
       for (int side = 0; side < 2; ++side) {
-        const auto four = reader.load_four(column + side, depth);
+        const auto four = reader.load_four(column + side, 0);
 #pragma unroll
         for (int i = 0; i < kStep; ++i) columns.values[side][i] = four.values[i];
       }
     } else {
 #pragma unroll
       for (int i = 0; i < kStep; ++i) {
-        const auto pair = reader.template load<Packet<Element, 2>>(column, depth + i);
+        const auto pair = reader.template load<Packet<Element, 2>>(column, i);
 #pragma unroll
         for (int side = 0; side < 2; ++side) columns.values[side][i] = pair.values[side];
       }
@@ -73,25 +81,52 @@ class SimtMultiplier {
     return columns;
   }
 
-  JITGEMM_DEVICE static void multiply_step(Sums& sums, const TileReader<LeftTile>& left_reader,
-                                           const TileReader<RightTile>& right_reader, int depth) {
+  /// For any layouts: reads four steps of depth at once.
+  JITGEMM_DEVICE static void multiply_along(Sums& sums, const TileReader<LeftTile>& left_reader,
+                                            const TileReader<RightTile>& right_reader) {
     Packet<Element, kStep> left[Sums::kCellRows];
 #pragma unroll
-    for (int row = 0; row < Sums::kCellRows; ++row)
-      left[row] = left_reader.load_four(Sums::row_of(row), depth);
+    for (int row = 0; row < Sums::kCellRows; ++row) left[row] = left_reader.load_four(Sums::row_of(row), 0);
 #pragma unroll
     for (int column = 0; column < Sums::kCellColumns; ++column) {
-      const Columns right = read_columns(right_reader, column * kCellSize, depth);
+      const Columns right = read_columns(right_reader, column * kCellSize);
 #pragma unroll
       for (int i = 0; i < kStep; ++i) {
+        add_outer_product(sums, column, [&](int row) { return left[row].values[i]; },
+                          {{right.values[0][i], right.values[1][i]}});
+      }
+    }
+  }
+
+  /// For operands that are contiguous across the depth: reads runs of rows, one step of depth at a time. It
+  /// is the faster way. A vector along the depth alternates between the two register banks while a sum stays
+  /// in one, so about two in five of those multiply-adds wait for a bank, and one in five of these.
+  JITGEMM_DEVICE static void multiply_across(Sums& sums, const TileReader<LeftTile>& left_reader,
+                                             const TileReader<RightTile>& right_reader, int depth) {
+    using Run = Packet<Element, Sums::kRowRun>;
+    Run left[Sums::kCellRows / Sums::kRowRun];
 #pragma unroll
-        for (int side = 0; side < 2; ++side) {
+    for (int row = 0; row < Sums::kCellRows; row += Sums::kRowRun)
+      left[row / Sums::kRowRun] = left_reader.template load<Run>(Sums::row_of(row), depth);
 #pragma unroll
-          for (int row = 0; row < Sums::kCellRows; ++row) {
-            Value& sum = sums.at(row, column, side);
-            sum = multiply_add(value_of(left[row].values[i]), value_of(right.values[side][i]), sum);
-          }
-        }
+    for (int column = 0; column < Sums::kCellColumns; ++column) {
+      add_outer_product(
+          sums, column, [&](int row) { return left[row / Sums::kRowRun].values[row % Sums::kRowRun]; },
+          right_reader.template load<Packet<Element, 2>>(column * kCellSize, depth));
+    }
+  }
+
+  /// One step of depth for one column of cells. It runs down and up again, so that each multiply-add can
+  /// reuse an operand of the one before.
+  template <class Left>
+  JITGEMM_DEVICE static void add_outer_product(Sums& sums, int column, Left left, Packet<Element, 2> right) {
+#pragma unroll
+    for (int side = 0; side < 2; ++side) {
+#pragma unroll
+      for (int i = 0; i < Sums::kCellRows; ++i) {
+        const int row = side == 0 ? i : Sums::kCellRows - 1 - i;
+        Value& sum = sums.at(row, column, side);
+        sum = multiply_add(value_of(left(row)), value_of(right.values[side]), sum);
       }
     }
   }

@@ -12,7 +12,8 @@ namespace jitgemm::kernels {
 
 /// `kThreads` threads cover the tile in passes, eight to a line. What lies outside the operand becomes zero:
 /// even past the end of the depth garbage would do harm, since 0 * NaN is NaN.
-template <class Tile, int kThreads>
+/// `kWholeChunks` says that the operand's lines end with a chunk, which makes each copy much cheaper.
+template <class Tile, int kThreads, bool kWholeChunks>
 class ThreadLoader {
  public:
   JITGEMM_DEVICE ThreadLoader(const View& view, const Span& span, std::uint32_t thread)
@@ -34,17 +35,31 @@ class ThreadLoader {
     live_depth_ = static_cast<int>(end - own_depth);
   }
 
-  /// Loads, or where the GPU can, starts to load, the next stage's worth of depth.
-  JITGEMM_DEVICE void load_next(ptx::SharedAddress tile) {
+  /// From now on it reads nothing, and fills stages with zeros.
+  JITGEMM_DEVICE void stop() { live_rows_ = live_depth_ = 0; }
+
+  /// Moves on by a stage's worth of depth.
+  JITGEMM_DEVICE void advance() {
+    source_.move(0, Tile::kDepth);
+    live_depth_ -= Tile::kDepth;
+  }
+
+  /// Loads, or where the GPU can, starts to load, one of `kParts` parts of the stage. Asynchronous copies can
+  /// be spread among the multiplications that way. Loads that must be waited for all go with the first part.
+  template <int kParts>
+  JITGEMM_DEVICE void load_part(int part, ptx::SharedAddress tile) const {
     const auto destination = [&](int pass) {
       return tile + swizzled_offset(line_ + pass * kLinesPerPass, chunk_);
     };
     if constexpr (ptx::kCapability >= 80 && Form::kAligned) {
 #pragma unroll
       for (int pass = 0; pass < kPasses; ++pass) {
-        const int live = std::min(std::max(live_elements(pass), 0), kChunkElements<Element>);
-        ptx::async_copy<kChunkBytes>(destination(pass), first_element(pass), live * sizeof(Element));
+        if (pass * kParts / kPasses != part) continue;
+        ptx::async_copy<kChunkBytes>(destination(pass), first_element(pass),
+                                     live_elements(pass) * sizeof(Element));
       }
+    } else if (part != 0) {
+      return;
     } else if constexpr (ptx::kCapability >= 80 && sizeof(Element) == 4) {
 #pragma unroll 4
       for (int pass = 0; pass < kPasses; ++pass) {
@@ -64,8 +79,6 @@ class ThreadLoader {
             [&](int i, Words<4> words) { ptx::store_shared(destination(pass + i), words); });
       }
     }
-    source_.move(0, Tile::kDepth);
-    live_depth_ -= Tile::kDepth;
   }
 
  private:
@@ -92,10 +105,13 @@ class ThreadLoader {
     return source_.at(rows_on(pass), depth_on(pass));
   }
 
-  /// The elements that exist from the chunk's first on. It may be negative.
+  /// How many of the chunk's elements exist.
   [[nodiscard]] JITGEMM_DEVICE int live_elements(int pass) const {
-    if constexpr (Tile::kDepthIsContiguous) return rows_on(pass) < live_rows_ ? live_depth_ : 0;
-    return depth_on(pass) < live_depth_ ? live_rows_ - rows_on(pass) : 0;
+    if constexpr (kWholeChunks)
+      return rows_on(pass) < live_rows_ && depth_on(pass) < live_depth_ ? kChunkElements<Element> : 0;
+    const auto in_chunk = [](int live) { return std::min(std::max(live, 0), kChunkElements<Element>); };
+    if constexpr (Tile::kDepthIsContiguous) return rows_on(pass) < live_rows_ ? in_chunk(live_depth_) : 0;
+    return depth_on(pass) < live_depth_ ? in_chunk(live_rows_ - rows_on(pass)) : 0;
   }
 
   const View& view_;

@@ -13,8 +13,12 @@ namespace jitgemm::kernels {
 template <class LeftTile, class RightTile, class Sums>
 class VoltaMultiplier {
  public:
+  static constexpr int kLoadParts = 1;
+
+  template <class LoadPart>
   JITGEMM_DEVICE static void multiply(Sums& sums, ptx::SharedAddress stage, std::uint32_t warp_row,
-                                      std::uint32_t warp_column) {
+                                      std::uint32_t warp_column, LoadPart load_part) {
+    load_part(0);
     const TileReader<LeftTile> left_reader(stage, warp_row + from_lane_bits(0, 4, 2, 1), 0);
     const TileReader<RightTile> right_reader(stage + LeftTile::kBytes,
                                              warp_column + from_lane_bits(0, 1, 3, 4), 0);

@@ -115,7 +115,7 @@ std::optional<Prediction> predict(const GemmProblem& problem, const Hardware& ha
   work.workers = std::min(work.tiles, limit);
   Prediction best{work, estimate(problem, hardware, design, extents, work)};
   if (!config.shares_tiles || work.depth_blocks < 2) return best;
-  best.estimate.total += 1e3;  // EXPERIMENT
+  best.estimate.total += 1e5;  // EXPERIMENT
 
   constexpr std::int64_t kMaxPartialSumBytes = std::int64_t{33} << 20;
   const auto try_sharing = [&](std::int64_t shared_tiles, std::int64_t workers) {

@@ -31,12 +31,14 @@ Side make_side(const Form& source, int rows, const Config& config, bool splits_i
   // Tensor cores transpose only 16-bit types as they read shared memory. Plain loads manage fp32 too.
   const bool can_transpose = config.engine == Engine::wgmma ? bytes == 2 : bytes >= 2;
   const bool keeps_columns = source.layout == Layout::column_major && can_transpose;
-  const bool readable =
-      source.aligned && (source.layout == Layout::row_major || keeps_columns) && !splits_inputs;
+  // What a copy would be: SIMT is fastest across the depth, and tensor cores do not mind.
+  const Layout best = keeps_columns || (config.engine == Engine::simt && can_transpose) ? Layout::column_major
+                                                                                        : Layout::row_major;
+  const bool is_best = source.aligned && source.layout == best && !splits_inputs;
 
-  Side side{source, source, !readable && (config.engine == Engine::wgmma || config.packs), 0};
+  Side side{source, source, !is_best && (config.engine == Engine::wgmma || config.packs), 0};
   if (side.packed) {
-    side.form = {source.dtype, keeps_columns ? Layout::column_major : Layout::row_major, true};
+    side.form = {source.dtype, best, true};
   } else if (source.layout == Layout::column_major && !keeps_columns) {
     side.form = {source.dtype, Layout::strided};
   }
@@ -58,7 +60,8 @@ void divide_shared_memory(Design& design, const Hardware& hardware) {
   Config& config = design.config;
   const int limit = hardware.shared_bytes_per_block(config.blocks_per_sm);
   const int line_bytes = design.fragment_columns * static_cast<int>(size_of(design.out.dtype));
-  const bool can_stage = design.out.layout == Layout::row_major && config.tile_rows % kFragmentRows == 0;
+  const bool can_stage = design.out.layout == Layout::row_major && config.tile_rows % kFragmentRows == 0 &&
+                         design.row_run() == 1;
   const int strips = can_stage ? design.fragment_rows / kFragmentRows * (line_bytes / kLineBytes) : 0;
   const bool asynchronous = design.is_hopper() && design.out.aligned;
 
@@ -204,6 +207,12 @@ Extents Design::extents_of(const GemmProblem& problem) const {
 Form Design::over_output(const Form& form) const { return config.swapped ? transposed(form) : form; }
 
 int Design::tile_depth() const { return config.slabs * kLineBytes / element_bytes; }
+
+int Design::row_run() const {
+  constexpr int kRun = 4;
+  const bool across = left.form.layout == Layout::column_major && right.form.layout == Layout::column_major;
+  return config.engine == Engine::simt && across && fragment_rows % (kRun * 8) == 0 ? kRun : 1;
+}
 
 int Design::thread_sums() const { return fragment_rows * fragment_columns / kWarpThreads; }
 

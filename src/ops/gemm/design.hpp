@@ -37,6 +37,8 @@ struct Design {
   [[nodiscard]] bool is_hopper() const { return config.engine == Engine::wgmma; }
   [[nodiscard]] bool stores_with_tma() const { return is_hopper() && out.aligned && staging_buffers > 0; }
   [[nodiscard]] int tile_depth() const;
+  /// How many consecutive rows a thread holds. kernels::Fragment explains it.
+  [[nodiscard]] int row_run() const;
   /// The sums that each thread holds.
   [[nodiscard]] int thread_sums() const;
 

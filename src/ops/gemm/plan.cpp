@@ -68,7 +68,12 @@ GemmPlan::GemmPlan(const GemmProblem& problem, const Hardware& hardware, const D
   blocks_ = static_cast<unsigned>(design.is_hopper() ? units : ceil_div(units, config.teams));
 
   const Side& weights = config.swapped ? design.left : design.right;
-  early_blocks_ = dependent_launch_ && !weights.packed ? config.stages : 0;
+  // A prefetch holds up the real loads behind it, so it asks only for what can arrive while the wait lasts.
+  constexpr int kPrefetchBytes = 32 << 10;
+  const int early = problem.constant_weights
+                        ? config.stages
+                        : std::max(kPrefetchBytes / (config.slabs * weights.slab_bytes), 1);
+  early_blocks_ = dependent_launch_ && !weights.packed ? early : 0;
   if (config.x_early > 0) early_blocks_ = config.x_early - 1;  // EXPERIMENT
   left_streams_ = work.column_tiles == 1 && work.row_tiles > 1;
   right_streams_ = work.row_tiles == 1 && work.column_tiles > 1;

@@ -93,9 +93,9 @@ std::string engine_constants(const GemmProblem& family, const Design& design) {
         splits ? "Split" : "Direct");
   }
   return fmt::format(
-      "  static constexpr int kRowWarps = {}, kColumnWarps = {}, kTeams = {};\n"
+      "  static constexpr int kRowWarps = {}, kColumnWarps = {}, kTeams = {}, kRowRun = {};\n"
       "  static constexpr Multiplier kMultiplier = Multiplier::{};",
-      config.row_parts, config.column_parts, config.teams,
+      config.row_parts, config.column_parts, config.teams, design.row_run(),
       config.engine == Engine::simt ? "simt"
       : splits                      ? "split_mma"
                                     : "mma");
