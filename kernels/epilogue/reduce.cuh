@@ -9,6 +9,7 @@
 #include "ptx/global.cuh"
 #include "scheduler/work.cuh"
 #include "std/bit.cuh"
+#include "tile/convert.cuh"
 #include "tile/fragment.cuh"
 
 namespace jitgemm::kernels {
@@ -26,8 +27,10 @@ struct SpilledSums {
   JITGEMM_DEVICE static void spill(Sums& sums, Write write) {
 #pragma unroll
     for (int i = 0; i < kChunks; ++i) {
-      write(i,
-            std::bit_cast<Words<4>>(Chunk{{sums[4 * i], sums[4 * i + 1], sums[4 * i + 2], sums[4 * i + 3]}}));
+      Words<4> words;
+#pragma unroll
+      for (int j = 0; j < 4; ++j) words.values[j] = bits_of(sums[4 * i + j]);
+      write(i, words);
     }
   }
 
@@ -86,10 +89,6 @@ JITGEMM_DEVICE bool reduce_in_workspace(Sums& sums, const GemmParams& params, co
     return static_cast<Words<4>*>(params.partial_sums) +
            ((slot * kWarps + warp) * Spilled::kChunks * kWarpThreads + lane_index());
   };
-  const auto add_piece = [&](std::uint32_t piece) {
-    const Words<4>* slot = slot_of(piece);
-    Spilled::add(sums, [&](int i) { return ptx::load_from_other_block(slot + i * kWarpThreads); });
-  };
   std::uint32_t* counter = params.counters + item.first_worker * kWarps + warp;
   const std::uint32_t own = worker - item.first_worker;
   const std::uint32_t last = item.pieces - 1;
@@ -108,15 +107,19 @@ JITGEMM_DEVICE bool reduce_in_workspace(Sums& sums, const GemmParams& params, co
   if (!known_last && ptx::shuffle(arrived, 0) != last) return false;
   ptx::sync_warp();
 
-  if (starts_total) {
-    add_piece(1 - own);
-  } else {
-    sums.fill(
-        static_cast<typename Sums::Value>(-0.0F));  // Unlike +0, it changes nothing that is added to it.
-  }
+  // Any other starts from -0, which unlike +0 changes nothing that is added to it, and reads its own piece
+  // back.
+#pragma unroll
+  for (int i = 0; i < Sums::kValues; ++i)
+    sums[i] = starts_total ? sums[i] : static_cast<typename Sums::Value>(-0.0F);
+  const std::uint32_t skipped = starts_total ? own : item.pieces;
+  const std::uint32_t count = starts_total ? last : item.pieces;
   constexpr int kPiecesAtOnce = std::max(16 / Spilled::kChunks, 1);
 #pragma unroll kPiecesAtOnce
-  for (std::uint32_t piece = starts_total ? 2 : 0; piece <= last; ++piece) add_piece(piece);
+  for (std::uint32_t i = 0; i < count; ++i) {
+    const Words<4>* slot = slot_of(i < skipped ? i : i + 1);
+    Spilled::add(sums, [&](int chunk) { return ptx::load_from_other_block(slot + chunk * kWarpThreads); });
+  }
   return true;
 }
 

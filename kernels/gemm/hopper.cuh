@@ -155,16 +155,17 @@ class HopperGemm {
 #pragma unroll 1
     for (std::uint32_t turn = 0; scheduler.has_next(); ++turn) {
       const WorkItem item = scheduler.next();
-      if constexpr (Config::kPingPong) {
-        if (turn % 2 != consumer) {
-          main_loop.skip(item.blocks);
-          continue;
-        }
-        // Taking turns is not only for speed. A barrier's parity tells two laps apart and no more, so a
-        // consumer may wait for its first stage only when the other has seen all the stages before it.
-        if (turn > 0) ptx::barrier_sync(kFirstConsumersTurn + consumer, kConsumerThreads);
+      if (Config::kPingPong && turn % 2 != consumer) {
+        main_loop.skip(item.blocks);
+        continue;
       }
+      // The first wgmma could overwrite the sums instead. But to ptxas the last tile's would then still be
+      // live, and every epilogue would work on a copy.
       Sums sums;
+      sums.fill(0);
+      // Taking turns is not only for speed. A barrier's parity tells two laps apart and no more, so a
+      // consumer may wait for its first stage only when the other has seen all the stages before it.
+      if (Config::kPingPong && turn > 0) ptx::barrier_sync(kFirstConsumersTurn + consumer, kConsumerThreads);
       main_loop.run(sums, item.blocks, [&] {
         if (Config::kPingPong && scheduler.has_next())
           ptx::barrier_arrive(kSecondConsumersTurn - consumer, kConsumerThreads);

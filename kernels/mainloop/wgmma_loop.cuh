@@ -37,35 +37,33 @@ class WgmmaLoop {
   /// Passes over stages that another warpgroup consumes.
   JITGEMM_DEVICE void skip(std::uint32_t blocks) { cursor_.skip(blocks); }
 
-  /// Sets `sums` to the product over the next `blocks` stages. Calls `all_started` once the last wgmma is
+  /// Adds the product over the next `blocks` stages to `sums`. Calls `all_started` once the last wgmma is
   /// under way.
   template <class Callback>
   JITGEMM_DEVICE void run(Sums& sums, std::uint32_t blocks, Callback all_started) {
     if constexpr (Accumulation::kPromotes) {
-      sums.fill(0);
 #pragma unroll 1
       for (std::uint32_t block = 0; block < blocks; ++block) {
         Sums stage_sums;
         const std::uint32_t stage = start_stage(stage_sums, false);
-        finish(stage_sums, stage);
+        finish(stage_sums);
+        pipeline_.release(stage);
 #pragma unroll
         for (int i = 0; i < Sums::kValues; ++i) sums[i] += stage_sums[i];
       }
-      all_started();
-    } else if (blocks == 0) {
-      sums.fill(0);
       all_started();
     } else {
       std::uint32_t running = 0;
 #pragma unroll 1
       for (std::uint32_t block = 0; block < blocks; ++block) {
-        const std::uint32_t started = start_stage(sums, block > 0);
+        const std::uint32_t started = start_stage(sums, true);
         ptx::wgmma_wait<1>();
         if (block > 0) pipeline_.release(running);
         running = started;
       }
       all_started();
-      finish(sums, running);
+      finish(sums);
+      if (blocks > 0) pipeline_.release(running);
     }
   }
 
@@ -98,11 +96,10 @@ class WgmmaLoop {
   }
 
   /// Waits for every wgmma, after which the sums may be read and the last stage refilled.
-  JITGEMM_DEVICE void finish(Sums& sums, std::uint32_t stage) {
+  JITGEMM_DEVICE static void finish(Sums& sums) {
     ptx::wgmma_wait<0>();
 #pragma unroll
     for (int i = 0; i < Sums::kValues; ++i) ptx::pin_register(sums[i]);
-    pipeline_.release(stage);
   }
 
   Pipeline pipeline_;

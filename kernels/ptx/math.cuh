@@ -41,6 +41,15 @@ JITGEMM_DEVICE Tf32 to_tf32(float value) {
   return result;
 }
 
+/// A sum's bits, taken in a way that the optimiser cannot see through. After a plain bit_cast it may keep the
+/// sum in an integer register all through the main loop, and the moves in and out make ptxas serialise the
+/// wgmmas.
+JITGEMM_DEVICE std::uint32_t bits_of(float value) {
+  std::uint32_t bits;
+  asm("mov.b32 %0, %1;" : "=r"(bits) : "f"(value));
+  return bits;
+}
+
 /// a * b + c, rounded once.
 JITGEMM_DEVICE float multiply_add(float a, float b, float c) { return __fmaf_rn(a, b, c); }
 

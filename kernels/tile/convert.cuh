@@ -12,6 +12,9 @@ JITGEMM_DEVICE float widen(float value) { return value; }
 JITGEMM_DEVICE float widen(F16 value) { return ptx::to_float(value); }
 JITGEMM_DEVICE float widen(Bf16 value) { return std::bit_cast<float>(std::uint32_t{value.bits} << 16); }
 
+JITGEMM_DEVICE std::uint32_t bits_of(float sum) { return ptx::bits_of(sum); }
+JITGEMM_DEVICE std::uint32_t bits_of(std::int32_t sum) { return sum; }
+
 /// Rounds to the nearest, ties to even, on GPUs that have no instruction for it.
 JITGEMM_DEVICE Bf16 round_to_bf16(float value) {
   constexpr std::uint16_t kNan = 0x7FFF;
@@ -24,7 +27,7 @@ JITGEMM_DEVICE Bf16 round_to_bf16(float value) {
 template <class Out, class Value>
 JITGEMM_DEVICE Packet<Out, 2> narrow(Value first, Value second) {
   if constexpr (std::is_same_v<Out, Value>) {
-    return {{first, second}};
+    return std::bit_cast<Packet<Out, 2>>(Words<2>{{bits_of(first), bits_of(second)}});
   } else if constexpr (ptx::kCapability >= 80) {
     return ptx::to_pair<Out>(first, second);
   } else if constexpr (std::is_same_v<Out, F16>) {

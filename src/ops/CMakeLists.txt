@@ -8,6 +8,7 @@ target_sources(jitgemm_objects PRIVATE
   gemm/config.cpp
   gemm/cost.cpp
   gemm/design.cpp
+  gemm/estimate.cpp
   gemm/menu.cpp
   gemm/plan.cpp
   gemm/planner.cpp

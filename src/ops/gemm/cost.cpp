@@ -4,63 +4,13 @@
 #include <cmath>
 
 #include "base/math.hpp"
+#include "ops/gemm/estimate.hpp"
 #include "ops/steps.hpp"
 #include "params/geometry.cuh"
 
 namespace jitgemm::ops::gemm {
-namespace {
 
-using kernels::kLineBytes, kernels::kWarpThreads, kernels::kWgmmaRows;
-
-double soft_max(double a, double b) { return std::sqrt(std::sqrt(a * a * a * a + b * b * b * b)); }
-
-Estimate estimate(const GemmProblem& problem, const Hardware& hardware, const Design& design,
-                  const Extents& extents, const Workload& work) {
-  const Config& config = design.config;
-  const double whole = static_cast<double>(ceil_div(work.tiles - work.shared_tiles, work.workers));
-  const double shared = work.shared_tiles > 0 ? static_cast<double>(work.blocks_per_worker) : 0;
-  const double blocks =
-      whole * static_cast<double>(ceil_div(work.depth_blocks, config.cluster_splits)) + shared;
-  const double rows = design.is_hopper() ? round_up(config.tile_rows, kWgmmaRows) : config.tile_rows;
-  const double per_sm = static_cast<double>(ceil_div(work.workers * config.cluster_size(), hardware.sms));
-  const double rate = config.engine == Engine::simt ? hardware.simt_flops * 0.7
-                                                    : hardware.tensor_flops * 2 / design.element_bytes;
-  double clocks = 2 * rows * config.tile_columns * design.tile_depth() / rate;
-  if (design.is_hopper())
-    clocks = std::max(clocks, rows / 64 * (16 + config.tile_columns / 4.0) * 4 * config.slabs +
-                                  0.5 * design.stage_bytes / 128);
-  clocks = std::max(clocks, 120.0);
-  Estimate e;
-  e.arithmetic = per_sm * blocks * clocks / hardware.clock_mhz;
-  const double fetched = config.slabs * (design.left.slab_bytes * (config.cluster_columns > 1 ? 0.7 : 1) +
-                                         design.right.slab_bytes * (config.cluster_rows > 1 ? 0.7 : 1));
-  e.loading = per_sm * blocks * fetched / 64 / hardware.clock_mhz;
-  const double out_bytes = static_cast<double>(size_of(problem.out.dtype));
-  const double depth_bytes = static_cast<double>(extents.depth) * design.element_bytes;
-  const double left_bytes = depth_bytes * extents.rows * extents.left_matrices;
-  const double right_bytes = depth_bytes * extents.columns * extents.right_matrices;
-  e.memory = (left_bytes + right_bytes + out_bytes * extents.rows * extents.columns * extents.batch) /
-             hardware.memory_bytes_per_us;
-  const double tile_bytes =
-      static_cast<double>(std::min<std::int64_t>(config.tile_rows, extents.rows)) * config.tile_columns;
-  const double one =
-      (200 + tile_bytes * out_bytes / (design.stores_with_tma() ? 48 : 12)) / hardware.clock_mhz;
-  e.epilogue =
-      config.teams > 1 ? std::max(one, one * whole / 2 - e.arithmetic / 2) : one * (whole + (shared > 0));
-  if (config.cluster_splits > 1) e.reduction = 0.7 + tile_bytes * 4 / 40 / hardware.clock_mhz;
-  if (shared > 0)
-    e.reduction =
-        1.5 + (1 + std::ceil(work.depth_blocks / shared)) * tile_bytes * 4 / 40 / hardware.clock_mhz;
-  if (design.left.packed || design.right.packed)
-    e.packing = 2 + 2 * (left_bytes * design.left.packed + right_bytes * design.right.packed) /
-                        hardware.memory_bytes_per_us;
-  e.launch = 1.5;
-  e.total = soft_max(soft_max(e.arithmetic, e.loading * 0.8), e.memory) + e.epilogue + e.reduction +
-            e.packing + e.launch;
-  return e;
-}
-
-}  // namespace
+using kernels::kWarpThreads;
 
 std::int64_t max_workers(const Hardware& hardware, const Design& design) {
   const Config& config = design.config;
@@ -86,14 +36,18 @@ std::int64_t packed_bytes(const Design& design, const Side& side, std::int64_t r
                   static_cast<std::int64_t>(kWorkspaceAlignment));
 }
 
-std::int64_t band_height(const Design& design, const Workload& workload) {
+std::int64_t band_height(const Hardware& hardware, const Design& design, const Workload& workload) {
   const Config& config = design.config;
   if (config.x_band > 0) return std::min<std::int64_t>(config.x_band, workload.row_tiles);  // EXPERIMENT
-  const double aspect = static_cast<double>(config.tile_columns * config.cluster_columns) /
-                        (config.tile_rows * config.cluster_rows);
-  const double square = std::sqrt(static_cast<double>(workload.workers) * aspect);
+  const double rows = config.tile_rows * config.cluster_rows;
+  const double columns = config.tile_columns * config.cluster_columns;
+  // A wave should cover a square. But if a taller band's part of left stays in L2, right is read fewer times.
+  const double square = std::sqrt(static_cast<double>(workload.workers) * columns / rows);
+  const double band_bytes =
+      rows * static_cast<double>(workload.depth_blocks + 1) * config.slabs * kernels::kLineBytes;
+  const double height = std::max({square, hardware.l2_bytes / 3 / band_bytes, 1.0});
   const auto bands =
-      std::max<std::int64_t>(std::llround(static_cast<double>(workload.row_tiles) / square), 1);
+      static_cast<std::int64_t>(std::max(static_cast<double>(workload.row_tiles) / height + 0.7, 1.0));
   return ceil_div(workload.row_tiles, bands);
 }
 
@@ -113,9 +67,10 @@ std::optional<Prediction> predict(const GemmProblem& problem, const Hardware& ha
   if (config.cluster_splits > 1 && work.tiles > limit) return std::nullopt;
 
   work.workers = std::min(work.tiles, limit);
+  work.band_height = band_height(hardware, design, work);
   Prediction best{work, estimate(problem, hardware, design, extents, work)};
   if (!config.shares_tiles || work.depth_blocks < 2) return best;
-  best.estimate.total += 1e5;  // EXPERIMENT
+  if (getenv("XNOISE")) best.estimate.total += 1e5;  // EXPERIMENT
 
   constexpr std::int64_t kMaxPartialSumBytes = std::int64_t{33} << 20;
   const auto try_sharing = [&](std::int64_t shared_tiles, std::int64_t workers) {

@@ -11,7 +11,7 @@ namespace jitgemm::ops::gemm {
 struct Workload {
   std::int64_t row_tiles, column_tiles, tiles;
   std::int64_t depth_blocks;
-  std::int64_t workers;
+  std::int64_t workers, band_height;
   std::int64_t shared_tiles = 0, blocks_per_worker = 1;
 };
 
@@ -32,9 +32,6 @@ struct Prediction {
 /// The fastest way for the design to share out the problem. There is none if it would need more tiles than
 /// can be numbered, or more clusters than can run at once.
 std::optional<Prediction> predict(const GemmProblem& problem, const Hardware& hardware, const Design& design);
-
-/// The tile rows of a band.
-std::int64_t band_height(const Design& design, const Workload& workload);
 
 /// The bytes of the workspace that hold a packed operand with that many rows and matrices.
 std::int64_t packed_bytes(const Design& design, const Side& side, std::int64_t rows, std::int64_t depth,

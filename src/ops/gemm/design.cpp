@@ -59,7 +59,7 @@ int shared_bytes_with(const Design& design, int stages, int staging_buffers) {
 void divide_shared_memory(Design& design, const Hardware& hardware) {
   Config& config = design.config;
   const int limit = hardware.shared_bytes_per_block(config.blocks_per_sm);
-  const int line_bytes = design.fragment_columns * static_cast<int>(size_of(design.out.dtype));
+  const int line_bytes = design.fragment_columns * design.out_bytes;
   const bool can_stage = design.out.layout == Layout::row_major && config.tile_rows % kFragmentRows == 0 &&
                          design.row_run() == 1;
   const int strips = can_stage ? design.fragment_rows / kFragmentRows * (line_bytes / kLineBytes) : 0;
@@ -162,6 +162,7 @@ Design::Design(const GemmProblem& problem, const Hardware& hardware, const Confi
     : config(chosen),
       out(over_output(problem.out)),
       element_bytes(static_cast<int>(size_of(problem.a.dtype))),
+      out_bytes(static_cast<int>(size_of(problem.out.dtype))),
       splits_inputs(is_hopper() && problem.math == Math::tf32x3) {
   const Form b = transposed(problem.b);
   left = make_side(config.swapped ? b : problem.a, config.tile_rows, config, splits_inputs);

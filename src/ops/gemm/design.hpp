@@ -45,7 +45,7 @@ struct Design {
   Config config;
   Side left, right;
   Form out;
-  int element_bytes;
+  int element_bytes, out_bytes;
   /// Whether packing turns each fp32 into two tf32 parts, which doubles the kernel's depth.
   bool splits_inputs;
   int warps_per_tile;

@@ -10,12 +10,12 @@
 namespace jitgemm::ops::gemm {
 namespace {
 
-kernels::Schedule make_schedule(const Design& design, const Workload& work) {
+kernels::Schedule make_schedule(const Workload& work) {
   const auto narrow = [](std::int64_t value) { return static_cast<std::uint32_t>(value); };
   const auto divisor = [&](std::int64_t value) {
     return kernels::Divisor::of(narrow(std::max<std::int64_t>(value, 1)));
   };
-  const std::int64_t height = band_height(design, work);
+  const std::int64_t height = work.band_height;
   const std::int64_t last_band = (work.row_tiles - 1) / height;
   return {.workers = narrow(work.workers),
           .tiles = narrow(work.tiles),
@@ -60,7 +60,7 @@ GemmPlan::GemmPlan(const GemmProblem& problem, const Hardware& hardware, const D
       design_(design),
       extents_(design.extents_of(problem)),
       prediction_(prediction),
-      schedule_(make_schedule(design, prediction.workload)),
+      schedule_(make_schedule(prediction.workload)),
       dependent_launch_(problem.dependent_launch && hardware.has_dependent_launch()) {
   const Config& config = design.config;
   const Workload& work = prediction.workload;

@@ -34,12 +34,7 @@ class Collector {
 };
 
 /// Small tiles take deeper stages, so that a trip through the barriers always moves a fair number of bytes.
-Number slabs_for(const GemmProblem& problem, int rows, int columns) {
-  if (problem.math == Math::tf32x3) return 2;
-  const bool shallow = problem.specialize.k && problem.k * size_of(problem.a.dtype) < 1024;
-  if (shallow || !problem.specialize.k) return 1;
-  return rows + columns <= 64 ? 4 : rows + columns <= 160 ? 2 : 1;
-}
+Number deep_slabs(int rows, int columns) { return rows + columns <= 64 ? 4 : rows + columns <= 144 ? 2 : 1; }
 
 void add_hopper_tile(Collector& collector, Config config) {
   const int area = config.tile_rows * config.tile_columns;
@@ -59,7 +54,7 @@ void add_hopper_tile(Collector& collector, Config config) {
   config.row_parts = config.tile_rows % 128 == 0 ? 2 : 1;
   collector.add_with_sharing(config);
   add_multicasts(config);
-  for (const Number splits : std::array<Number, 5>{2, 3, 4, 6, 8}) {
+  for (const Number splits : std::array<Number, 4>{2, 3, 4, 8}) {
     config.cluster_splits = splits;
     if (config.tile_rows <= 128) collector.add(config);
   }
@@ -68,11 +63,13 @@ void add_hopper_tile(Collector& collector, Config config) {
 void add_hopper(Collector& collector, const GemmProblem& problem, bool swapped) {
   for (const Number rows : std::array<Number, 7>{8, 16, 32, 64, 128, 192, 256}) {
     for (Number columns = 8; columns <= 256; columns += columns < 64 ? 8 : 16) {
-      add_hopper_tile(collector, {.tile_rows = rows,
-                                  .tile_columns = columns,
-                                  .slabs = slabs_for(problem, rows, columns),
-                                  .engine = Engine::wgmma,
-                                  .swapped = swapped});
+      Config config{.tile_rows = rows, .tile_columns = columns, .engine = Engine::wgmma, .swapped = swapped};
+      config.slabs = problem.math == Math::tf32x3 ? 2 : deep_slabs(rows, columns);
+      add_hopper_tile(collector, config);
+      if (config.slabs > 1 && columns % 32 == 0) {
+        config.slabs = 1;
+        add_hopper_tile(collector, config);
+      }
     }
   }
 }
@@ -120,7 +117,7 @@ std::vector<Design> search_space(const GemmProblem& problem, const Hardware& har
   // Engines round differently, so batch invariance allows only one. SIMT is for what tensor cores cannot do.
   for (const Engine engine : {Engine::mma, Engine::simt}) {
     if (!collector.designs.empty() && (problem.batch_invariant || engine == Engine::simt)) break;
-    if (!collector.designs.empty()) break;  // EXPERIMENT
+
     for (const bool swapped : {false, true}) add_portable(collector, engine, swapped);
   }
   return std::move(collector.designs);

@@ -22,6 +22,9 @@ kernels::Packet<T, 2> to_pair(float first, float second) {
 }
 
 JITGEMM_FROM_SM80 kernels::Tf32 to_tf32(float value);
+inline kernels::std::uint32_t bits_of(float value) {
+  return kernels::std::bit_cast<kernels::std::uint32_t>(value);
+}
 JITGEMM_MODEL float multiply_add(float a, float b, float c);
 inline float multiply(float a, float b) { return a * b; }
 JITGEMM_MODEL float fast_exp2(float x);

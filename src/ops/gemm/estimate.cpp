@@ -1,0 +1,266 @@
+// The cost model's arithmetic. It follows the busiest SM through its stages, and bounds that by what the
+// whole chip shares: L2, device memory and power.
+#include "ops/gemm/estimate.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/math.hpp"
+#include "ops/gemm/calibration.hpp"
+#include "params/geometry.cuh"
+
+namespace jitgemm::ops::gemm {
+namespace {
+
+using kernels::kChunkBytes, kernels::kFragmentRows, kernels::kLineBytes, kernels::kWarpThreads;
+
+constexpr int kSchedulersPerSm = 4;
+const Calibration& kCost = kCalibration;
+
+template <class Number>
+double real(Number number) {
+  return static_cast<double>(number);
+}
+
+/// The time of things that run side by side: the longest, and a little more if another comes close to it.
+template <class... Times>
+double overlapped(Times... times) {
+  const auto eighth_power = [](double x) { return (x * x) * (x * x) * ((x * x) * (x * x)); };
+  return std::sqrt(std::sqrt(std::sqrt((eighth_power(times) + ...))));
+}
+
+class Estimator {
+ public:
+  Estimator(const GemmProblem& problem, const Hardware& hardware, const Design& design,
+            const Extents& extents, const Workload& work)
+      : problem_(problem),
+        hardware_(hardware),
+        design_(design),
+        config_(design.config),
+        extents_(extents),
+        work_(work) {
+    const auto whole_tiles = ceil_div(work.tiles - work.shared_tiles, work.workers);
+    const double shared_blocks = work.shared_tiles > 0 ? real(work.blocks_per_worker) : 0;
+    stages_ = real(whole_tiles * ceil_div(work.depth_blocks, config_.cluster_splits)) + shared_blocks;
+    items_ = real(whole_tiles) + (shared_blocks > 0 ? 1 + shared_blocks / real(work.depth_blocks) / 2 : 0);
+    const auto teams = design.is_hopper() ? 1 : config_.teams;
+    units_per_sm_ =
+        real(ceil_div(ceil_div(work.workers * config_.cluster_size(), teams), hardware.sms) * teams);
+    mean_stages_ = real(work.tiles) * real(work.depth_blocks) * config_.cluster_rows *
+                   config_.cluster_columns / hardware.sms;
+    // Rows past the end are filled in without a load.
+    left_lines_ = config_.slabs * real(design.left.slab_bytes) / kLineBytes;
+    right_lines_ = config_.slabs * real(design.right.slab_bytes) / kLineBytes;
+    live_left_lines_ =
+        left_lines_ * real(extents.rows) / real(work.row_tiles * config_.tile_rows * config_.cluster_rows);
+    live_right_lines_ = right_lines_ * real(extents.columns) /
+                        real(work.column_tiles * config_.tile_columns * config_.cluster_columns);
+  }
+
+  [[nodiscard]] Estimate run() const {
+    const double us = 1 / hardware_.clock_mhz;
+    Estimate time;
+    time.arithmetic = us * (design_.is_hopper() ? hopper_arithmetic() : portable_arithmetic());
+    time.loading = us * loading();
+    time.memory = memory_us();
+    time.reduction = us * reduction();
+    time.packing = packing_us();
+    time.launch = (design_.is_hopper() ? kCost.launch_us : kCost.portable_launch_us) +
+                  (config_.cluster_size() > 1 ? kCost.cluster_launch_us : 0) +
+                  us * kCost.first_stage_per_line * (left_lines_ + right_lines_);
+
+    // Only the last epilogue is bare for certain. Others overlap with loading, and with any other team's
+    // arithmetic.
+    const double epilogue = us * one_epilogue();
+    const double earlier = epilogue * (items_ - 1);
+    const double teams = design_.is_hopper() ? config_.teams : units_per_sm_;
+    const double busy =
+        teams > 1 ? overlapped(time.arithmetic,
+                               (time.arithmetic + earlier * (design_.is_hopper() ? 1 : teams)) / teams)
+                  : time.arithmetic + earlier;
+    time.epilogue = epilogue + busy - time.arithmetic;
+    const double power = design_.is_hopper() ? us * hopper_energy() : 0;
+    time.total = overlapped(busy, time.loading, time.memory, power) + epilogue + time.reduction +
+                 time.packing + time.launch;
+    return time;
+  }
+
+ private:
+  /// The wgmmas of a stage, for the whole block.
+  [[nodiscard]] double wgmmas() const {
+    constexpr int kStepsPerSlab = 4;
+    const int products = design_.splits_inputs ? 3 : config_.slabs;
+    return products * kStepsPerSlab * config_.row_parts * (design_.fragment_rows / kFragmentRows);
+  }
+  [[nodiscard]] double tensor_clocks() const {
+    return wgmmas() * 2 * 64 * 16 * config_.tile_columns / hardware_.tensor_flops;
+  }
+  [[nodiscard]] double shared_read_lines() const { return wgmmas() * (64 + config_.tile_columns) / 4; }
+
+  [[nodiscard]] double hopper_arithmetic() const {
+    const double shared = kCost.shared_read_scale * shared_read_lines() +
+                          kCost.shared_write_scale * (left_lines_ + right_lines_);
+    const double latency = kCost.stage_latency + kCost.wgmma_latency * wgmmas() / config_.row_parts;
+    return stages_ * overlapped(kCost.tensor_scale * tensor_clocks(), shared, latency) +
+           items_ * kCost.tile_latency;
+  }
+
+  [[nodiscard]] double hopper_energy() const {
+    const double live = live_left_lines_ / left_lines_ * live_right_lines_ / right_lines_ *
+                        std::min(config_.tile_rows / 64.0, 1.0);
+    return mean_stages_ * (kCost.tensor_energy * tensor_clocks() * live +
+                           kCost.shared_energy * shared_read_lines() + kCost.fetch_energy * fetched_lines());
+  }
+
+  [[nodiscard]] double portable_arithmetic() const {
+    const double rows = design_.fragment_rows;
+    const double columns = design_.fragment_columns;
+    double slots = kCost.stage_slots;
+    if (config_.engine == Engine::mma) {
+      constexpr int kSteps = 4;
+      const double products = problem_.math == Math::tf32x3 ? 3 : 1;
+      const double peak = 2 * 16 * 8 * 16 * kSchedulersPerSm / hardware_.tensor_flops;
+      slots += kSteps * (products * rows * columns / (16 * 8) * std::max(kCost.mma_slots / 4, peak) +
+                         (rows + columns) / 16 * kCost.matrix_load_slots);
+    } else {
+      const bool across = design_.row_run() > 1;
+      const double left_loads =
+          rows / 8 / (design_.left.form.layout != Layout::column_major || across ? 4 : 1);
+      const double right_loads = columns / 4 / (design_.right.form.layout != Layout::column_major ? 4 : 2);
+      const double fmas = design_.thread_sums() * 256 / hardware_.simt_flops;
+      slots += design_.tile_depth() * (fmas * (across ? kCost.fma_across_slots : kCost.fma_along_slots) +
+                                       (left_loads + right_loads) * kCost.operand_load_slots);
+    }
+    double waiting = 0;
+    for (const Side* side : {&design_.left, &design_.right}) {
+      const double chunks = real(side->slab_bytes) / kChunkBytes / (design_.warps_per_tile * kWarpThreads);
+      const bool asynchronous =
+          hardware_.has_async_copy() && (side->form.aligned || design_.element_bytes == 4);
+      const bool strided = side->form.layout == Layout::strided;
+      slots +=
+          chunks * (asynchronous ? (side->form.aligned ? kCost.aligned_chunk_slots : kCost.word_chunk_slots)
+                                 : (strided ? kCost.gathered_chunk_slots : kCost.shifted_chunk_slots));
+      if (!asynchronous) waiting += std::ceil(chunks / (strided ? 2 : 4)) * kCost.blocking_load_latency;
+    }
+    const double warps = std::ceil(units_per_sm_ * design_.warps_per_tile / kSchedulersPerSm);
+    const double issuing = stages_ * slots + items_ * kCost.tile_slots;
+    return overlapped(issuing * (warps + kCost.lone_warp_stall), issuing + stages_ * waiting);
+  }
+
+  /// The lines of a stage that its block asks L2 for.
+  [[nodiscard]] double fetched_lines() const {
+    return live_left_lines_ * (config_.cluster_columns > 1 ? kCost.multicast_part : 1) +
+           live_right_lines_ * (config_.cluster_rows > 1 ? kCost.multicast_part : 1);
+  }
+
+  [[nodiscard]] double loading() const {
+    // Requests that neighbouring SMs make for the same line at about the same time are merged on their way to
+    // L2. So a cluster does best to share the operand that its neighbours do not.
+    constexpr double kNeighbours = 16;
+    const double group = work_.shared_tiles > 0 ? 1 : kNeighbours / config_.cluster_size();
+    const double down = std::min(real(work_.band_height), group);
+    const double across = std::min(real(work_.column_tiles), group / down);
+    const double distinct = live_left_lines_ / (across * config_.cluster_columns) +
+                            live_right_lines_ / (down * config_.cluster_rows);
+    const double l2 =
+        mean_stages_ * kCost.l2_clocks_per_line * (distinct + kCost.l2_shared_part * fetched_lines());
+
+    const double boxes = design_.is_hopper() ? 2 * config_.slabs * kCost.box_clocks : 0;
+    const double port =
+        units_per_sm_ * stages_ * ((left_lines_ + right_lines_) * kCost.sm_clocks_per_line + boxes);
+    const double latency = stages_ * kCost.load_latency / (config_.stages - 1);
+    return overlapped(l2, port, latency);
+  }
+
+  [[nodiscard]] double left_bytes() const {
+    return real(extents_.rows) * real(extents_.depth) * design_.element_bytes;
+  }
+  [[nodiscard]] double right_bytes() const {
+    return real(extents_.columns) * real(extents_.depth) * design_.element_bytes;
+  }
+
+  [[nodiscard]] double memory_us() const {
+    const double bands = std::ceil(real(work_.row_tiles) / real(work_.band_height));
+    const double rereads =
+        right_bytes() > hardware_.l2_bytes / 3 ? (bands - 1) * right_bytes() * real(extents_.batch) : 0;
+    const double reads =
+        left_bytes() * real(extents_.left_matrices) + right_bytes() * real(extents_.right_matrices);
+    const double writes =
+        real(extents_.rows) * real(extents_.columns) * real(extents_.batch) * real(design_.out_bytes);
+    return (reads * (kCost.read_scale + kCost.short_line_scale / config_.slabs) +
+            rereads * kCost.reread_scale + writes * kCost.write_scale) /
+           hardware_.memory_bytes_per_us;
+  }
+
+  /// The warps of a tile that hold rows of the output.
+  [[nodiscard]] double live_warps() const {
+    const double rows = real(std::min<std::int64_t>(extents_.rows, config_.tile_rows));
+    return design_.is_hopper() ? std::min(std::ceil(rows / kFragmentRows), real(design_.warps_per_tile))
+                               : design_.warps_per_tile;
+  }
+
+  [[nodiscard]] double one_epilogue() const {
+    const double line_bytes = design_.fragment_columns * design_.out_bytes;
+    const double staged = design_.staging_buffers > 0 ? std::floor(line_bytes / kLineBytes) * kLineBytes : 0;
+    const bool pairs = design_.out.layout == Layout::row_major && design_.out.aligned;
+    const StoreCost& strips = design_.stores_with_tma() ? kCost.tma_store
+                              : pairs                   ? kCost.chunk_store
+                                                        : kCost.element_store;
+    const StoreCost& rest = pairs ? kCost.pair_store : kCost.scattered_store;
+    const double warps = live_warps() / config_.cluster_splits * (design_.is_hopper() ? 1 : units_per_sm_);
+    // Single elements cost the same whatever their size.
+    const double unit = pairs ? 1 : 2.0 / design_.out_bytes;
+    return kCost.epilogue_latency + design_.fragment_rows * unit *
+                                        (staged * (strips.alone + strips.crowded * warps) +
+                                         (line_bytes - staged) * (rest.alone + rest.crowded * warps));
+  }
+
+  [[nodiscard]] double reduction() const {
+    const double bytes = live_warps() * design_.thread_sums() * kWarpThreads * sizeof(float);
+    if (config_.cluster_splits > 1) {
+      return kCost.cluster_reduction_latency + config_.cluster_splits * kCost.cluster_reduction_per_split +
+             bytes * kCost.cluster_reduction_per_byte * std::max(config_.cluster_splits / live_warps(), 1.0);
+    }
+    if (work_.shared_tiles == 0) return 0;
+    const double others = std::ceil(real(work_.depth_blocks) / real(work_.blocks_per_worker) - 0.5);
+    const double out_of_step =
+        work_.depth_blocks % work_.blocks_per_worker == 0 ? 0 : real(work_.blocks_per_worker);
+    return kCost.workspace_reduction_latency + bytes * units_per_sm_ * kCost.workspace_spill_per_byte +
+           others * (kCost.workspace_gather_per_piece + bytes * kCost.workspace_gather_per_byte) +
+           out_of_step * units_per_sm_ * (left_lines_ + right_lines_) * kCost.stream_k_slowdown;
+  }
+
+  [[nodiscard]] double packing_us() const {
+    if (!design_.left.packed && !design_.right.packed) return 0;
+    const auto traffic = [](const Side& side, double bytes) {
+      return side.packed ? 2 * bytes *
+                               (side.source.layout == side.form.layout ? kCost.pack_copy_scale
+                                                                       : kCost.pack_gather_scale)
+                         : 0;
+    };
+    return kCost.pack_us + (traffic(design_.left, left_bytes() * real(extents_.left_matrices)) +
+                            traffic(design_.right, right_bytes() * real(extents_.right_matrices))) /
+                               hardware_.memory_bytes_per_us;
+  }
+
+  const GemmProblem& problem_;
+  const Hardware& hardware_;
+  const Design& design_;
+  const Config& config_;
+  const Extents& extents_;
+  const Workload& work_;
+
+  double stages_, items_;  ///< That the busiest worker goes through.
+  double units_per_sm_;    ///< The blocks, or teams, that share the busiest SM.
+  double mean_stages_;     ///< Over all SMs.
+  double left_lines_, right_lines_, live_left_lines_, live_right_lines_;  ///< Of 128 bytes, in a stage.
+};
+
+}  // namespace
+
+Estimate estimate(const GemmProblem& problem, const Hardware& hardware, const Design& design,
+                  const Extents& extents, const Workload& work) {
+  return Estimator(problem, hardware, design, extents, work).run();
+}
+
+}  // namespace jitgemm::ops::gemm
