@@ -41,6 +41,7 @@
   X(cuStreamCreate, 2000)                     \
   X(cuStreamDestroy, 4000)                    \
   X(cuStreamSynchronize, 2000)                \
+  X(cuStreamWaitEvent, 3020)                  \
   X(cuStreamGetCtx, 9020)                     \
   X(cuStreamGetId, 12000)                     \
   X(cuStreamBeginCapture, 10010)              \

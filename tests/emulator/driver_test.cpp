@@ -141,17 +141,16 @@ TEST_F(AnyDriver, PointerAttributesAreZeroForHostMemory) {
   EXPECT_EQ(owner, nullptr);
 }
 
-TEST_F(AnyDriver, ACapturingStreamGivesItsIdToARelaxedThread) {
-  CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
-  unsigned long long id = 0;
-  driver.cuThreadExchangeStreamCaptureMode(&mode);
-  EXPECT_EQ(capture([&] { EXPECT_EQ(driver.cuStreamGetId(stream, &id), CUDA_SUCCESS); }), CUDA_SUCCESS);
-  driver.cuThreadExchangeStreamCaptureMode(&mode);
-}
-
-TEST_F(EmulatedDriver, ACapturingStreamGivesNoIdUnlessRelaxed) {
-  unsigned long long id = 0;
-  EXPECT_EQ(capture([&] { driver.cuStreamGetId(stream, &id); }), CUDA_ERROR_STREAM_CAPTURE_INVALIDATED);
+TEST_F(AnyDriver, ACapturingStreamGivesNoIdEvenToARelaxedThread) {
+  for (CUstreamCaptureMode mode : {CU_STREAM_CAPTURE_MODE_GLOBAL, CU_STREAM_CAPTURE_MODE_RELAXED}) {
+    unsigned long long id = 0;
+    driver.cuThreadExchangeStreamCaptureMode(&mode);
+    EXPECT_EQ(
+        capture([&] { EXPECT_EQ(driver.cuStreamGetId(stream, &id), CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED); }),
+        CUDA_ERROR_STREAM_CAPTURE_INVALIDATED);
+    driver.cuThreadExchangeStreamCaptureMode(&mode);
+    EXPECT_EQ(driver.cuStreamGetId(stream, &id), CUDA_SUCCESS);
+  }
 }
 
 TEST_F(EmulatedDriver, AUserObjectLivesAsLongAsAGraphOrItsExecutable) {

@@ -31,7 +31,7 @@ void api::cuStreamBeginCapture(CUstream handle, CUstreamCaptureMode mode) {
   if (stream.kind == Stream::Kind::legacy)
     refuse(CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED, "the legacy stream cannot capture");
   if (stream.capture) refuse(CUDA_ERROR_ILLEGAL_STATE, "the stream is capturing already");
-  stream.capture = Capture{state().graphs.add({}), mode};
+  stream.capture = std::make_shared<Capture>(Capture{handle, state().graphs.add({}), mode});
 }
 
 void api::cuStreamEndCapture(CUstream handle, CUgraph* graph) {
@@ -39,10 +39,13 @@ void api::cuStreamEndCapture(CUstream handle, CUgraph* graph) {
   Stream& stream = stream_at(handle);
   if (!stream.capture) refuse(CUDA_ERROR_ILLEGAL_STATE, "the stream is not capturing");
   const Capture capture = *stream.capture;
+  if (capture.origin != handle) refuse(CUDA_ERROR_ILLEGAL_STATE, "another stream began the capture");
   if (capture.mode != CU_STREAM_CAPTURE_MODE_RELAXED && capture.thread != std::this_thread::get_id()) {
     refuse(CUDA_ERROR_STREAM_CAPTURE_WRONG_THREAD, "another thread began the capture");
   }
-  stream.capture.reset();
+  for (auto& [other_handle, other] : state().streams.all) {
+    if (other.capture && other.capture->id == capture.id) other.capture.reset();
+  }
   if (capture.invalidated) {
     state().graphs.destroy(capture.graph);
     refuse(CUDA_ERROR_STREAM_CAPTURE_INVALIDATED, "an earlier error invalidated the capture");
@@ -55,7 +58,7 @@ void api::cuStreamGetCaptureInfo(CUstream handle, CUstreamCaptureStatus* status,
   if (dependencies != nullptr || dependency_count != nullptr) {
     refuse(CUDA_ERROR_NOT_SUPPORTED, "the emulator has no model of a graph's nodes");
   }
-  const std::optional<Capture>& capture = stream_at(handle).capture;
+  const std::shared_ptr<Capture>& capture = stream_at(handle).capture;
   *status = CU_STREAM_CAPTURE_STATUS_NONE;
   if (!capture) return;
   *status = capture->invalidated ? CU_STREAM_CAPTURE_STATUS_INVALIDATED : CU_STREAM_CAPTURE_STATUS_ACTIVE;

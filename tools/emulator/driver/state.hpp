@@ -61,7 +61,9 @@ struct Graph {
   std::vector<std::shared_ptr<void>> user_objects;
 };
 
+/// Shared by the stream that began it and those that have joined it.
 struct Capture {
+  CUstream origin;
   CUgraph graph;
   CUstreamCaptureMode mode;
   std::uint64_t id = unique_id();
@@ -75,12 +77,13 @@ struct Stream {
   CUcontext context;
   Kind kind;
   std::uint64_t id = unique_id();
-  std::optional<Capture> capture = {};
+  std::shared_ptr<Capture> capture = {};
 };
 
 struct Event {
   bool timed;
   bool captured = false;
+  std::weak_ptr<Capture> capture = {};
   std::optional<std::chrono::steady_clock::time_point> recorded = {};
 };
 

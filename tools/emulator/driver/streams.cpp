@@ -38,7 +38,7 @@ Stream& stream_at(CUstream handle) {
 }
 
 void enqueue(CUstream handle, Work work) {
-  const std::optional<Capture>& capture = stream_to_use(handle).capture;
+  const std::shared_ptr<Capture>& capture = stream_to_use(handle).capture;
   if (!capture) {
     work();
   } else if (capture->invalidated) {
@@ -61,11 +61,19 @@ void api::cuStreamSynchronize(CUstream stream) {
   refuse_if_unsafe_in_capture();
 }
 
+void api::cuStreamWaitEvent(CUstream handle, CUevent event, unsigned /*flags*/) {
+  Stream& stream = stream_to_use(handle);
+  // A graph is replayed in the order of its capture, which keeps every dependency between its branches.
+  const std::shared_ptr<Capture> capture = state().events.at(event).capture.lock();
+  if (capture != stream.capture) refuse_if_capturing(stream);
+  stream.capture = capture;
+}
+
 void api::cuStreamGetCtx(CUstream stream, CUcontext* context) { *context = stream_at(stream).context; }
 
 void api::cuStreamGetId(CUstream stream, unsigned long long* id) {
-  // Undocumented, but real drivers count this as unsafe on a stream that is capturing.
-  if (stream_at(stream).capture) refuse_if_unsafe_in_capture();
+  // Undocumented, but real drivers refuse this on a stream that is capturing, even in relaxed mode.
+  refuse_if_capturing(stream_at(stream));
   *id = stream_at(stream).id;
 }
 
@@ -78,7 +86,8 @@ void api::cuEventDestroy(CUevent event) { state().events.destroy(event); }
 
 void api::cuEventRecord(CUevent event, CUstream stream) {
   Event& record = state().events.at(event);
-  record.captured = stream_to_use(stream).capture.has_value();
+  record.capture = stream_to_use(stream).capture;
+  record.captured = !record.capture.expired();
   record.recorded = std::chrono::steady_clock::now();
 }
 
