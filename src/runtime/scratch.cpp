@@ -6,6 +6,7 @@
 #include <list>
 #include <map>
 #include <mutex>
+#include <thread>
 
 #include "base/error.hpp"
 #include "base/fork.hpp"
@@ -15,8 +16,11 @@ namespace jitgemm::runtime {
 
 /// Whose work a slot serves. Handles alone would not do: they are reused, and one can stand for many streams.
 struct SlotOwner {
+  /// Its id. The driver gives none for a stream that is capturing, but within one capture the handle serves.
   unsigned long long stream = 0;
   cuuint64_t capture = 0;  ///< 0 outside a capture.
+  /// Threads that share a stream may interleave the launches of their calls.
+  std::thread::id thread = std::this_thread::get_id();
   bool operator==(const SlotOwner&) const = default;
 };
 
@@ -32,10 +36,9 @@ struct ScratchSlot {
 
 namespace {
 
-constexpr std::size_t kMaxCounters = std::size_t{1} << 15;
 constexpr std::size_t kCounterBytes = kMaxCounters * sizeof(unsigned);
 
-/// The library's memory in one context. It is kept for reuse, and goes when the context does.
+/// The library's memory in one context. It is kept for reuse. The slots go when the context does.
 class ContextMemory {
  public:
   static ContextMemory& of(const Site& site) {
@@ -120,14 +123,6 @@ void give_to_graph(const cuda::Driver& driver, ScratchSlot& slot, CUgraph graph)
   JITGEMM_CUDA(driver, cuGraphRetainUserObject, graph, object, 1, CU_GRAPH_USER_OBJECT_MOVE);
 }
 
-/// The driver gives no id for a stream that is capturing. Within one capture the handle tells streams apart,
-/// except for the one that stands for each thread's own.
-std::uintptr_t branch_of_capture(CUstream stream) {
-  thread_local const char this_thread = 0;
-  return stream == CU_STREAM_PER_THREAD ? reinterpret_cast<std::uintptr_t>(&this_thread)
-                                        : reinterpret_cast<std::uintptr_t>(stream);
-}
-
 template <class T>
 T* pointer_to(CUdeviceptr address) {
   return reinterpret_cast<T*>(address);  // NOLINT(performance-no-int-to-ptr)
@@ -185,7 +180,7 @@ void ScratchLease::borrow(std::size_t workspace_bytes, bool needs_counters) {
   if (workspace_bytes == 0 && !needs_counters) return;
 
   if (capturing) {
-    owner.stream = branch_of_capture(site_.stream);
+    owner.stream = reinterpret_cast<std::uintptr_t>(site_.stream);
   } else {
     JITGEMM_CUDA(driver, cuStreamGetId, site_.stream, &owner.stream);
   }

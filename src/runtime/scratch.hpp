@@ -8,6 +8,9 @@
 
 namespace jitgemm::runtime {
 
+/// The most counters that one call may ask for.
+inline constexpr std::size_t kMaxCounters = std::size_t{1} << 15;
+
 /// What a caller's workspace must hold, with room to align it.
 std::size_t workspace_bytes_for(const ops::ScratchSize& size);
 
