@@ -4,6 +4,7 @@
 #include <array>
 #include <cstdlib>
 #include <numeric>
+#include <utility>
 
 #include "base/error.hpp"
 #include "base/math.hpp"
@@ -24,16 +25,13 @@ class BoundedSum {
     auto* const end = terms_.begin() + count_;
     auto* const place =
         std::find_if(terms_.begin(), end, [&](const Term& term) { return term.step <= step; });
-    if (place != end && place->step == step) {
-      place->most += last - first;
-      return;
-    }
     std::move_backward(place, end, end + 1);
     *place = {step, last - first};
     ++count_;
   }
 
   Answer can_reach(std::int64_t low, std::int64_t high) {
+    merge_terms();
     for (std::size_t i = count_; i-- > 0;) {
       reach_[i] = reach_[i + 1] + terms_[i].step * terms_[i].most;
       common_step_[i] = std::gcd(common_step_[i + 1], terms_[i].step);
@@ -46,6 +44,20 @@ class BoundedSum {
     std::int64_t step, most;
   };
   static constexpr std::size_t kMaxTerms = 2 * Dims::kMaxAxes;
+
+  /// A term that fills the gaps between the multiples of a larger one takes that one in. Without this, two
+  /// slices of one buffer that group its rows differently would be compared row by row.
+  void merge_terms() {
+    for (std::size_t small = count_; small-- > 0;) {
+      Term& term = terms_[small];
+      for (std::size_t large = small; large-- > 0 && term.most > 0;) {
+        const auto [ratio, rest] = std::div(terms_[large].step, term.step);
+        if (rest == 0 && term.most >= ratio - 1) term.most += ratio * std::exchange(terms_[large].most, 0);
+      }
+    }
+    const auto is_spent = [](const Term& term) { return term.most == 0; };
+    count_ = std::remove_if(terms_.begin(), terms_.begin() + count_, is_spent) - terms_.begin();
+  }
 
   // Largest step first. Where axes nest, as in any slice or permutation, that leaves one or two choices a
   // term.
@@ -104,6 +116,14 @@ void refuse_self_overlap(const CheckedView& output) {
              output.name, to_string(output.shape), to_string(output.strides), verb(answer));
     }
   }
+}
+
+bool same_elements(const CheckedView& a, const CheckedView& b) {
+  if (a.data != b.data || a.dtype != b.dtype) return false;
+  for (std::size_t axis = 0; axis < Dims::kMaxAxes; ++axis) {
+    if (a.size(axis) != b.size(axis) || (a.size(axis) > 1 && a.stride(axis) != b.stride(axis))) return false;
+  }
+  return true;
 }
 
 void refuse_overlap(const CheckedView& output, const CheckedView& input) {

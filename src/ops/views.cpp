@@ -95,8 +95,6 @@ CheckedView::CheckedView(std::string_view argument_name, const Input& view, std:
            element_bytes);
   }
 
-  // No address space is this large, and the bound keeps every later sum of offsets within 64 bits.
-  constexpr std::int64_t kMaxReach = std::int64_t{1} << 52;
   std::int64_t lowest = 0;
   std::int64_t highest = 0;
   for (std::size_t axis = 0; axis < shape.size(); ++axis) {

@@ -12,6 +12,10 @@ namespace jitgemm::ops {
 /// The most that one axis may hold.
 inline constexpr std::int64_t kMaxSize = 0x7FFFFFFF;
 
+/// The most elements that a view may span or hold. No address space is this large, and the bound keeps every
+/// later sum of offsets within 64 bits.
+inline constexpr std::int64_t kMaxReach = std::int64_t{1} << 52;
+
 /// An argument that has been found sound by itself, with its strides spelled out.
 struct CheckedView {
   /// Refuses an unknown type, too few axes, a size or stride out of range, and a null or misaligned pointer.
@@ -47,6 +51,9 @@ std::string to_string(const Dims& dims);
 
 /// Refuses an output in which two indices lead to one element.
 void refuse_self_overlap(const CheckedView& output);
+
+/// Whether each index leads to the same element in both.
+bool same_elements(const CheckedView& a, const CheckedView& b);
 
 /// Refuses an output that shares a byte with an input. Interleaved views that share none are fine.
 void refuse_overlap(const CheckedView& output, const CheckedView& input);

@@ -46,14 +46,6 @@ void check_product_shapes(const CheckedView& a, const CheckedView& b, const Chec
   }
 }
 
-bool same_elements(const CheckedView& a, const CheckedView& b) {
-  if (a.data != b.data || a.dtype != b.dtype) return false;
-  for (std::size_t axis = 0; axis < Dims::kMaxAxes; ++axis) {
-    if (a.size(axis) != b.size(axis) || (a.size(axis) > 1 && a.stride(axis) != b.stride(axis))) return false;
-  }
-  return true;
-}
-
 void take_c(Call& call, const Epilogue& epilogue, const CheckedView& out) {
   call.beta = epilogue.beta.value_or(is_given(epilogue.c) ? 1 : 0);
   if (call.beta.device == nullptr && call.beta.value == 0) return;

@@ -90,6 +90,12 @@ Call call_on(const GemmProblem& problem, std::span<void* const> buffers) {
   if (buffers.size() != list.size()) {
     refuse("{} buffers were given, but the problem has {} operands", buffers.size(), list.size());
   }
+  constexpr std::size_t kOut = 2;
+  const auto input_at = [&](std::size_t i) {
+    return Input{buffers[i], list[i].dtype, list[i].shape, list[i].strides};
+  };
+  const Input out_view = input_at(kOut);
+  const CheckedView out("out", out_view, 2);
   Call call{.problem = problem};
   std::size_t next = 0;
   for (const auto& [view, form] : {std::pair{&call.a, problem.a},
@@ -101,11 +107,12 @@ Call call_on(const GemmProblem& problem, std::span<void* const> buffers) {
                                    {&call.b_scale, problem.b_scale}}) {
     if (!form.present()) continue;
     const Operand& operand = list[next];
-    const Input input{buffers[next++], operand.dtype, operand.shape, operand.strides};
+    const Input input = input_at(next++);
     const CheckedView checked(operand.name, input, 2);
     if (reinterpret_cast<std::uintptr_t>(input.data) % kernels::kChunkBytes != 0) {
       refuse("the buffer for {} is at {}, but must start on a multiple of 16", operand.name, input.data);
     }
+    if (!operand.is_output && !(view == &call.c && same_elements(checked, out))) refuse_overlap(out, checked);
     *view = {input.data, checked.stride(1), checked.stride(0), {}};
     for (std::size_t axis = 0; axis < kernels::kMaxBatchAxes; ++axis) {
       view->batch_strides[axis] = checked.stride(axis + 2);

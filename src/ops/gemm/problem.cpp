@@ -77,6 +77,15 @@ void check_batch(const GemmProblem& problem) {
   }
 }
 
+/// An input may have to be copied, so even one whose strides repeat its elements must be of a size that can
+/// be.
+void check_input_size(const char* name, std::int64_t matrices, std::int64_t rows, std::int64_t columns) {
+  if (matrices > 0 && rows * columns > kMaxReach / matrices) {
+    refuse("{} is {} x {} x {} elements, which no memory can hold; split the call", name, matrices, rows,
+           columns);
+  }
+}
+
 }  // namespace
 
 void GemmProblem::pin(std::string_view text) {
@@ -114,6 +123,10 @@ void check_and_normalize(GemmProblem& problem) {
   if (problem.max_sms < 0) refuse("max_sms is {}, but must be positive, or 0 for all", problem.max_sms);
   if (problem.batch == 0) problem.a_batch = problem.b_batch = 0;
   check_batch(problem);
+  if (!problem.is_empty()) {
+    check_input_size("a", problem.a_batch, problem.m, problem.k);
+    check_input_size("b", problem.b_batch, problem.k, problem.n);
+  }
 
   for (const Matrix& matrix : matrices_of(problem)) {
     Form& form = matrix.form;
