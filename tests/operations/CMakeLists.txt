@@ -1,2 +1,34 @@
-jitgemm_add_test(operations_test gemm_test.cpp hopper_test.cpp portable_test.cpp)
+jitgemm_add_test(operations_test
+  determinism_test.cpp gemm_test.cpp hopper_test.cpp large_test.cpp portable_test.cpp property_test.cpp)
 target_link_libraries(operations_test PRIVATE jitgemm_test_support)
+
+jitgemm_add_test(contract_test call_test.cpp model_test.cpp process_test.cpp scratch_test.cpp)
+target_link_libraries(contract_test PRIVATE jitgemm_test_support)
+# call_test.cpp counts the calls of operator new(size_t) that the library makes, and not those of the driver.
+target_link_options(contract_test PRIVATE LINKER:--wrap=_Znwm)
+
+# model_test.cpp holds a copy of this file's text, since a build may be moved away from its sources.
+set(model ${PROJECT_SOURCE_DIR}/jit_cache/models/llama-3.1-8b.jsonl)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${model})
+file(READ ${model} model_text)
+file(CONFIGURE OUTPUT model_text.inc CONTENT "R\"inc(@model_text@)inc\"\n" @ONLY)
+target_include_directories(contract_test PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+
+# Runs some of the tests again, on the emulator posing as another GPU.
+function(jitgemm_test_on architecture)
+  list(JOIN ARGN ":" filter)
+  add_test(NAME EmulatedTarget.${architecture} COMMAND operations_test --gtest_filter=${filter})
+  set_tests_properties(EmulatedTarget.${architecture} PROPERTIES
+    ENVIRONMENT "JITGEMM_TEST_EMULATOR=1;JITGEMM_EMULATOR_TARGET=${architecture}:4")
+endfunction()
+
+# sm_70, sm_75 and sm_80 each have instructions of their own. The rest differ from sm_80 in their shared memory
+# and, from sm_100, in dependent launch and in how they store.
+set(chosen Gemm.IsRightAtOddSizes RandomCalls.*/0)
+jitgemm_test_on(sm_70 ${chosen} Tensor/MnnBatched.* PortableMultiplier.*/mma_f16 PortableSchedule.*/mma*)
+jitgemm_test_on(sm_75 ${chosen} Tensor/MnnBatched.* PortableMultiplier.*/mma_f16 PortableMultiplier.*/mma_i8)
+jitgemm_test_on(sm_80 ${chosen} GemmF32.* Gemm.MultipliesInt8Exactly Reruns.*/portable*)
+jitgemm_test_on(sm_86 PortableSchedule.*/mma_128x128x1_p2x2 RandomCalls.*/1)
+jitgemm_test_on(sm_89 PortableSchedule.*/mma_128x128x1_p2x2 RandomCalls.*/2)
+jitgemm_test_on(sm_100 PortableSchedule.*/mma_128x128x1_p2x2 RandomCalls.*/3)
+jitgemm_test_on(sm_120 PortableSchedule.*/mma_128x128x1_p2x2 RandomCalls.*/4)

@@ -57,10 +57,23 @@ void DeviceBuffer::fill(unsigned char byte) const {
 Stream::Stream() { JITGEMM_CUDA(driver(), cuStreamCreate, &stream_, CU_STREAM_NON_BLOCKING); }
 Stream::~Stream() { driver().cuStreamDestroy(stream_); }
 
+void Stream::wait_for(const Stream& other) const {
+  CUevent event = nullptr;
+  JITGEMM_CUDA(driver(), cuEventCreate, &event, CU_EVENT_DISABLE_TIMING);
+  JITGEMM_CUDA(driver(), cuEventRecord, event, other.stream_);
+  JITGEMM_CUDA(driver(), cuStreamWaitEvent, stream_, event, 0);
+  JITGEMM_CUDA(driver(), cuEventDestroy, event);
+}
+
 Graph::Graph(const Stream& stream, const std::function<void()>& queue) {
   JITGEMM_CUDA(driver(), cuStreamBeginCapture, stream.get(), CU_STREAM_CAPTURE_MODE_GLOBAL);
-  queue();
   CUgraph graph = nullptr;
+  try {
+    queue();
+  } catch (...) {
+    driver().cuStreamEndCapture(stream.get(), &graph);  // Or every later test would fail too.
+    throw;
+  }
   JITGEMM_CUDA(driver(), cuStreamEndCapture, stream.get(), &graph);
   JITGEMM_CUDA(driver(), cuGraphInstantiateWithFlags, &executable_, graph, 0);
   JITGEMM_CUDA(driver(), cuGraphDestroy, graph);

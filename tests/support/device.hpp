@@ -48,6 +48,8 @@ class Stream {
   Stream& operator=(const Stream&) = delete;
 
   [[nodiscard]] CUstream get() const { return stream_; }
+  /// Later work waits for what `other` holds now. In a capture, this makes a branch or joins one.
+  void wait_for(const Stream& other) const;
 
  private:
   CUstream stream_ = nullptr;

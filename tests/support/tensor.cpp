@@ -5,6 +5,7 @@
 #include <cmath>
 #include <cstring>
 #include <limits>
+#include <numeric>
 
 #include "base/math.hpp"
 
@@ -30,21 +31,6 @@ FloatFormat format_of(DType dtype) {
 
 bool is_integer(DType dtype) { return dtype == DType::i8 || dtype == DType::i32; }
 
-std::uint32_t encode(DType dtype, double value) {
-  if (is_integer(dtype)) return static_cast<std::uint32_t>(std::lrint(value));
-  const FloatFormat format = format_of(dtype);
-  if (std::isnan(value)) return format.sign() - 1;
-  const std::uint32_t sign = std::signbit(value) ? format.sign() : 0;
-  if (value == 0) return sign;
-  if (std::abs(value) >= std::ldexp(2.0, format.bias())) return sign | format.infinity();
-  // The significand's leading bit adds to the exponent field, as does a carry out of the rounding.
-  const int exponent = std::max(std::ilogb(value), 1 - format.bias());
-  const auto significand = static_cast<std::uint32_t>(
-      std::nearbyint(std::ldexp(std::abs(value), format.mantissa_bits - exponent)));
-  return sign |
-         ((static_cast<std::uint32_t>(exponent + format.bias() - 1) << format.mantissa_bits) + significand);
-}
-
 double decode(DType dtype, std::uint32_t bits) {
   if (dtype == DType::i8) return static_cast<std::int8_t>(bits);
   if (dtype == DType::i32) return static_cast<std::int32_t>(bits);
@@ -62,6 +48,21 @@ double decode(DType dtype, std::uint32_t bits) {
 
 }  // namespace
 
+std::uint32_t encode(DType dtype, double value) {
+  if (is_integer(dtype)) return static_cast<std::uint32_t>(std::lrint(value));
+  const FloatFormat format = format_of(dtype);
+  if (std::isnan(value)) return format.sign() - 1;
+  const std::uint32_t sign = std::signbit(value) ? format.sign() : 0;
+  if (value == 0) return sign;
+  if (std::abs(value) >= std::ldexp(2.0, format.bias())) return sign | format.infinity();
+  // The significand's leading bit adds to the exponent field, as does a carry out of the rounding.
+  const int exponent = std::max(std::ilogb(value), 1 - format.bias());
+  const auto significand = static_cast<std::uint32_t>(
+      std::nearbyint(std::ldexp(std::abs(value), format.mantissa_bits - exponent)));
+  return sign |
+         ((static_cast<std::uint32_t>(exponent + format.bias() - 1) << format.mantissa_bits) + significand);
+}
+
 double round_to(DType dtype, double value) { return decode(dtype, encode(dtype, value)); }
 
 double unit_roundoff(DType dtype) {
@@ -74,13 +75,15 @@ struct Tensor::Placement {
     using Order = Storage::Order;
     const auto chunk = static_cast<std::int64_t>(16 / size_of(dtype));
     std::int64_t step = storage.order == Order::strided ? 2 : 1;
-    for (std::size_t i = 0; i < shape.size(); ++i) {
-      const bool exchanged = storage.order == Order::columns && i < 2 && shape.size() >= 2;
-      const std::size_t axis = shape.size() - 1 - (exchanged ? 1 - i : i);
+    std::vector<std::size_t> axes(shape.size());  // Innermost first.
+    std::iota(axes.rbegin(), axes.rend(), 0);
+    if (storage.order == Order::columns) std::swap(axes.at(0), axes.at(1));
+    if (storage.order == Order::interleaved) std::rotate(axes.begin() + 1, axes.begin() + 2, axes.end());
+    for (const std::size_t axis : axes) {
       strides[axis] = storage.order == Order::reversed ? -step : step;
       if (storage.order == Order::reversed) below += step * std::max<std::int64_t>(shape[axis] - 1, 0);
       step *= std::max<std::int64_t>(shape[axis], 1);
-      if (i == 0)
+      if (axis == axes.front())
         step = storage.padding == Storage::kToAlign ? round_up(step, chunk) + chunk : step + storage.padding;
     }
     total = storage.offset + step;

@@ -14,12 +14,16 @@ namespace jitgemm::testing {
 /// The nearest value of the type, ties to even.
 double round_to(DType dtype, double value);
 
+/// The bits of that value.
+std::uint32_t encode(DType dtype, double value);
+
 /// The largest relative error of that rounding.
 double unit_roundoff(DType dtype);
 
 /// How a stack of matrices lies in memory.
 struct Storage {
-  enum class Order : std::uint8_t { rows, columns, strided, reversed };
+  /// `interleaved` has the same row of every matrix side by side, as attention has its heads.
+  enum class Order : std::uint8_t { rows, columns, strided, reversed, interleaved };
   Order order = Order::rows;
   /// Dead elements after each line. kToAlign gives as many as bring it to a multiple of 16 bytes, and 16
   /// more.

@@ -1,0 +1,2 @@
+jitgemm_add_test(compile_test kernels_test.cpp)
+target_link_libraries(compile_test PRIVATE jitgemm_test_support)

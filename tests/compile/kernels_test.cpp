@@ -1,0 +1,101 @@
+// The kernels that the planner picks, through the real NVRTC: each must compile cleanly. No GPU is needed.
+#include <gtest/gtest.h>
+
+#include <fmt/core.h>
+
+#include <jitgemm/jitgemm.hpp>
+
+#include "cuda/nvrtc.hpp"
+#include "runtime/resolution.hpp"
+#include "support/backend.hpp"
+#include "support/sandbox.hpp"
+
+namespace jitgemm::testing {
+namespace {
+
+using sandbox::AllOf, sandbox::HasSubstr, sandbox::Not;
+
+struct Family {
+  const char* name;
+  const char* members;  ///< A range gives the family's whole menu, and a list the kernels of those sizes.
+};
+
+class Kernels : public ::testing::TestWithParam<std::tuple<const char*, Family>> {};
+
+TEST_P(Kernels, CompileWithNoSpillStackOrWarning) {
+  const auto [gpu, family] = GetParam();
+  const Target target = Target::parse(gpu);
+  const sandbox::Variable no_toolkit("PATH", "");
+  Settings settings = gpu_settings();
+  const cuda::Nvrtc& nvrtc = cuda::Nvrtc::open(settings);
+  if (std::ranges::count(nvrtc.architectures, target.capability()) == 0) {
+    GTEST_SKIP() << nvrtc.path << " cannot compile for " << target.architecture() << "; set JITGEMM_NVRTC";
+  }
+  settings.cache_dir +=
+      fmt::format("-nvrtc-{}", nvrtc.version);  // Another version's entries would serve too.
+  Runtime runtime(settings);
+
+  const ProblemSet set = ProblemSet::parse(fmt::format("{{{}}}", family.members));
+  const runtime::Resolution resolution = runtime::resolve(runtime.state(), {set}, target);
+  EXPECT_TRUE(resolution.unsupported.empty());
+  EXPECT_FALSE(resolution.needs.empty());
+  for (const auto& need : resolution.needs) {
+    SCOPED_TRACE(need.kernel->program().name);
+    const auto cubin = need.kernel->cubin();
+    EXPECT_GT(cubin->registers, 0) << "the assembler's report was not understood";
+    EXPECT_EQ(cubin->spill_bytes, 0);
+    EXPECT_EQ(cubin->stack_bytes, 0);
+    // C75xx are the assembler's notes that it has serialised wgmmas or ignored a register count.
+    EXPECT_THAT(cubin->log, AllOf(Not(HasSubstr("(C75")), Not(HasSubstr("warning"))));
+  }
+}
+
+std::string name_from_family(const ::testing::TestParamInfo<Kernels::ParamType>& info) {
+  return fmt::format("{}_{}", std::get<0>(info.param), std::get<1>(info.param).name);
+}
+
+constexpr std::array kOnHopper{
+    Family{"menu", R"("m": "1..16384", "n": 4096, "k": 4096)"},
+    Family{"batched_menu",
+           R"("batch": 32, "m": "1..4096", "n": 128, "k": 128, "dtype": "f16", "layout": "nn")"},
+    Family{"transposed",
+           R"("m": [16, 4096], "n": 4096, "k": 4096, "dtype": "f16", "out": "f32", "layout": "tn")"},
+    Family{"column_output",
+           R"("m": [16, 4096], "n": 4096, "k": 4096, "layout": "tt", "out_layout": "column")"},
+    Family{"odd", R"("m": [1, 4097], "n": 4099, "k": 4101)"},
+    Family{"strided", R"("m": 4096, "n": 4096, "k": 4096, "layout": "ss", "out_layout": "strided")"},
+    Family{"gelu", R"("m": [16, 512, 8192], "n": 8192, "k": 4096, "bias": true, "activation": "gelu")"},
+    Family{"residual", R"("m": [16, 512, 8192], "n": 8192, "k": 4096, "alpha": true, "c": "f32", "bias": true,
+                          "bias_layout": "per_row", "activation": "silu", "constant_weights": true)"},
+    Family{"i8", R"("m": [16, 8192], "n": 8192, "k": 4096, "dtype": "i8", "layout": "nn")"},
+    Family{"scaled_i8",
+           R"("m": [16, 8192], "n": 8192, "k": 4096, "dtype": "i8", "out": "bf16", "a_scale": true,
+                           "b_scale": true, "bias": true, "activation": "gelu_tanh")"},
+    Family{"tf32",
+           R"("m": [16, 4096], "n": 4096, "k": 4096, "dtype": "f32", "math": "tf32", "layout": "tn")"},
+    Family{"tf32x3", R"("m": [16, 4096], "n": 4096, "k": 4096, "dtype": "f32", "math": "tf32x3")"},
+    Family{"f32", R"("m": [16, 4096], "n": 4096, "k": 4096, "dtype": "f32")"},
+    Family{"mma", R"("m": [16, 4096], "n": 4096, "k": 4096, "engine": "mma")"},
+};
+
+INSTANTIATE_TEST_SUITE_P(Hopper, Kernels,
+                         ::testing::Combine(::testing::Values("h100"), ::testing::ValuesIn(kOnHopper)),
+                         name_from_family);
+
+constexpr std::array kOnEveryGpu{
+    Family{"f16", R"("m": [16, 4096], "n": 4096, "k": 4096, "dtype": "f16")"},
+    Family{
+        "odd",
+        R"("m": 4097, "n": 4099, "k": 4101, "dtype": "f16", "layout": "tn", "c": true, "activation": "silu")"},
+    Family{"i8", R"("m": 4096, "n": 4096, "k": 4096, "dtype": "i8")"},
+    Family{"tf32", R"("m": 4096, "n": 4096, "k": 4096, "dtype": "f32", "math": "tf32", "layout": "nn")"},
+};
+
+INSTANTIATE_TEST_SUITE_P(Portable, Kernels,
+                         ::testing::Combine(::testing::Values("v100", "t4", "a100", "a10", "l40s", "b200",
+                                                              "rtx5090"),
+                                            ::testing::ValuesIn(kOnEveryGpu)),
+                         name_from_family);
+
+}  // namespace
+}  // namespace jitgemm::testing

@@ -1,0 +1,117 @@
+// Results that must agree bit for bit. The data is normal and the output f32, so any other order of sums
+// shows.
+#include <random>
+
+#include "operations/fixtures.hpp"
+
+namespace jitgemm::testing {
+namespace {
+
+struct Split {
+  const char* name;
+  const char* config;
+  std::int64_t m, n, k;
+  int max_sms = 0;
+};
+
+class Reruns : public ::testing::TestWithParam<Split> {};
+
+TEST_P(Reruns, GiveTheSameBits) {
+  const auto [name, config, m, n, k, max_sms] = GetParam();
+  const std::string_view text = config;
+  if (text.starts_with("wgmma") && backend_target().capability() != 90) GTEST_SKIP() << "needs sm_90a";
+  const Options options{.max_sms = max_sms, .specialize = Sizes{}, .config = config};
+  const GemmTrial trial({.m = m, .n = n, .k = k, .dtype = DType::f16, .out = DType::f32, .options = options},
+                        Data::normal);
+  ASSERT_EQ(shares_tiles(trial), text.ends_with("share"));
+  trial.run();
+  ASSERT_TRUE(trial.verify());
+  const std::vector<double> first = trial.out().read();
+  for (int rerun = 0; rerun < (on_emulator() ? 2 : 100); ++rerun) {
+    trial.out().poison();
+    trial.run();
+    ASSERT_TRUE(trial.out().read() == first) << "rerun " << rerun;
+  }
+}
+
+constexpr std::array kSplits{
+    Split{"cluster", "wgmma-64x32x1-k4", 50, 32, 8000},
+    Split{"split_k", "wgmma-32x32x1-share", 27, 32, 16000},
+    Split{"stream_k", "wgmma-32x32x1-share", 150, 32, 8000, 4},
+    Split{"portable_split_k", "mma-32x32x1-s2-share", 27, 32, 16000},
+    Split{"portable_stream_k", "mma-32x32x1-s2-share", 150, 32, 8000, 4},
+};
+
+INSTANTIATE_TEST_SUITE_P(, Reruns, ::testing::ValuesIn(kSplits),
+                         [](const auto& split) { return split.param.name; });
+
+/// Multiplies slices of A that all end with its last row, and returns that row of each result.
+class BatchInvariance : public ::testing::TestWithParam<std::pair<DType, Math>> {
+ protected:
+  static constexpr std::int64_t kAllRows = 1024;
+
+  BatchInvariance() {
+    std::mt19937 random(1);
+    std::vector<double> normal(100'003);  // Drawing each of 16 million would take most of the test's time.
+    std::ranges::generate(normal, [&] { return std::normal_distribution<double>()(random); });
+    const auto next = [&, i = std::size_t{0}]() mutable { return normal[i++ % normal.size()]; };
+    a_.fill(next);
+    b_.fill(next);
+  }
+
+  /// The matrices of a batch lie a row apart, so that they cannot be folded into one.
+  std::vector<double> last_row(std::int64_t m, std::int64_t batch = 1, const std::string& config = {}) {
+    const Tensor out(DType::f32, {batch, m, n_});
+    Options pinning = options;
+    pinning.config = config;
+    gemm(operation(m, batch, out), {}, pinning);
+    const std::vector<double> values = out.read();
+    return {values.end() - n_, values.end()};
+  }
+
+  /// The fastest kernel that swaps the operands, or that does not.
+  std::string best_config(bool swapped) {
+    const Problem posed = problem(operation(17, 1, Tensor(DType::f32, {1, 17, n_})), options);
+    for (const Plan& candidate : candidates(posed, backend_target(), 1000, options.runtime)) {
+      if ((candidate.config().find("swap") != std::string::npos) == swapped) return candidate.config();
+    }
+    return {};
+  }
+
+  const Options options{.runtime = &shared_runtime(), .batch_invariant = true, .math = GetParam().second};
+
+ private:
+  [[nodiscard]] Gemm operation(std::int64_t m, std::int64_t batch, const Tensor& out) const {
+    const std::int64_t first_row = kAllRows + 1 - batch * (m + 1);
+    const std::byte* first = static_cast<std::byte*>(a_.view().data) + first_row * k_ * size_of(dtype_);
+    return {{first, dtype_, {batch, m, k_}, {(m + 1) * k_, k_, 1}}, b_.view(), out.view()};
+  }
+
+  DType dtype_ = GetParam().first;
+  std::int64_t n_ = on_emulator() ? 40 : 4096, k_ = on_emulator() ? 264 : 4096;
+  Tensor a_{dtype_, {kAllRows, k_}}, b_{dtype_, {k_, n_}, kColumns};
+};
+
+TEST_P(BatchInvariance, GivesARowTheSameBitsInAnyCompany) {
+  const std::vector<double> alone = last_row(1);
+  for (const int m : {2, 17, 33, 128, 1024}) EXPECT_TRUE(last_row(m) == alone) << "M = " << m;
+  EXPECT_TRUE(last_row(17, 3) == alone);
+  for (const bool swapped : {false, true}) {
+    const std::string config = best_config(swapped);
+    ASSERT_FALSE(config.empty());
+    EXPECT_TRUE(last_row(17, 1, config) == alone) << config;
+  }
+}
+
+std::string name_from_kind(const ::testing::TestParamInfo<BatchInvariance::ParamType>& info) {
+  return std::array{"bf16", "f32", "tf32x3"}.at(info.index);
+}
+
+INSTANTIATE_TEST_SUITE_P(, BatchInvariance,
+                         ::testing::Values(std::pair{DType::bf16, Math::exact},
+                                           std::pair{DType::f32, Math::exact},
+                                           std::pair{DType::f32, Math::tf32x3}),
+                         name_from_kind);
+
+}  // namespace
+}  // namespace jitgemm::testing
