@@ -37,9 +37,9 @@ TEST_P(Reruns, GiveTheSameBits) {
 constexpr std::array kSplits{
     Split{"cluster", "wgmma-64x32x1-k4", 50, 32, 8000},
     Split{"split_k", "wgmma-32x32x1-share", 27, 32, 16000},
-    Split{"stream_k", "wgmma-32x32x1-share", 150, 32, 8000, 4},
+    Split{"stream_k", "wgmma-128x128x1-p2x1-share", 640, 128, 4000, 4},
     Split{"portable_split_k", "mma-32x32x1-s2-share", 27, 32, 16000},
-    Split{"portable_stream_k", "mma-32x32x1-s2-share", 150, 32, 8000, 4},
+    Split{"portable_stream_k", "mma-64x64x1-s2-p2x2-share", 320, 64, 4000, 4},
 };
 
 INSTANTIATE_TEST_SUITE_P(, Reruns, ::testing::ValuesIn(kSplits),
