@@ -27,13 +27,15 @@ int capability_of(const std::string& architecture) {
 
 [[noreturn]] void fail_to_find(const std::string& architecture, int driver_version, std::string_view fix,
                                const std::string& tried) {
-  const bool needs_cuda_12 = major_of(driver_version) == 12;
+  constexpr int kOldestCapabilityOfCuda13 = 75;
+  const bool needs_cuda_12 =
+      major_of(driver_version) == 12 ||
+      (!architecture.empty() && capability_of(architecture) < kOldestCapabilityOfCuda13);
   fail(ErrorCode::unavailable,
-       "no usable NVRTC was found. Compiling{} needs NVRTC {} or later: {} (`pip install "
-       "nvidia-cuda-nvrtc{}` gives "
-       "one). Tried:{}",
-       architecture.empty() ? "" : " for " + architecture, version_text(kOldestVersion), fix,
-       needs_cuda_12 ? "-cu12" : "", tried);
+       "no usable NVRTC was found. Compiling{} needs NVRTC {} or later{}: {} "
+       "(`pip install nvidia-cuda-nvrtc{}` gives one). Tried:{}",
+       architecture.empty() ? "" : " for " + architecture, version_text(kOldestVersion),
+       needs_cuda_12 ? ", but before 13" : "", fix, needs_cuda_12 ? "-cu12" : "", tried);
 }
 
 }  // namespace

@@ -84,7 +84,8 @@ struct Compiler::State {
          "the kernel {} for {} (key {}) is not in the cache at {}, and JITGEMM_CACHE_ONLY forbids compiling "
          "it.{} {}",
          program.name, architecture, key.hex(), store.describe(), remark,
-         cure ? "To add it, run this where that is unset:\n  " + cure() : "Add it with `jitgemm prewarm`");
+         cure ? "To add it, run this where that is unset:\n  " + cure()
+              : "To add it, run `jitgemm prewarm` where that is unset");
   }
 
   std::shared_ptr<const Cubin> read_or_compile(const Program& program, const std::string& architecture,

@@ -36,22 +36,23 @@ std::optional<HeaderView> header_included_by(std::string_view line, const Progra
   return std::nullopt;
 }
 
-/// Adds the headers that `text` reaches to `reached`, and the text with those pasted in to `pasted`, if
-/// given.
-void walk(std::string_view text, const Program& program, std::vector<HeaderView>& reached,
-          std::string* pasted) {
-  while (!text.empty()) {
+/// Adds the headers that `file` reaches to `reached`, and its text with those pasted in to `pasted`, if
+/// given. Line markers make the compiler treat that text as it would the files: it names them in its
+/// messages, and does not warn of a header's unused constants.
+void walk(HeaderView file, const Program& program, std::vector<HeaderView>& reached, std::string* pasted) {
+  std::string_view text = file.text;
+  for (int number = 1; !text.empty(); ++number) {
     const std::string_view line = text.substr(0, text.find('\n'));
     text.remove_prefix(std::min(line.size() + 1, text.size()));
 
     const std::optional<HeaderView> header = header_included_by(line, program);
-    if (!header) {
-      if (pasted != nullptr && !is_pragma_once(line)) pasted->append(line).push_back('\n');
-    } else if (std::ranges::count(reached, header->name, &HeaderView::name) == 0) {
+    if (header && std::ranges::count(reached, header->name, &HeaderView::name) == 0) {
       reached.push_back(*header);
-      if (pasted != nullptr) *pasted += fmt::format("// ---- begin {}\n", header->name);
-      walk(header->text, program, reached, pasted);
-      if (pasted != nullptr) *pasted += fmt::format("// ---- end {}\n", header->name);
+      if (pasted != nullptr) *pasted += fmt::format("#line 1 \"{}\"\n", header->name);
+      walk(*header, program, reached, pasted);
+      if (pasted != nullptr) *pasted += fmt::format("#line {} \"{}\"\n", number + 1, file.name);
+    } else if (pasted != nullptr) {
+      pasted->append(header || is_pragma_once(line) ? "" : line).push_back('\n');
     }
   }
 }
@@ -60,14 +61,14 @@ void walk(std::string_view text, const Program& program, std::vector<HeaderView>
 
 std::vector<HeaderView> reached_headers(const Program& program) {
   std::vector<HeaderView> reached;
-  walk(program.source, program, reached, nullptr);
+  walk({program.name, program.source}, program, reached, nullptr);
   return reached;
 }
 
 std::string standalone_source(const Program& program) {
   std::vector<HeaderView> reached;
   std::string pasted;
-  walk(program.source, program, reached, &pasted);
+  walk({program.name + ".cu", program.source}, program, reached, &pasted);
   return pasted;
 }
 

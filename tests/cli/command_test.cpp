@@ -85,6 +85,27 @@ TEST_F(CommandTest, RefusesBadUsageAndNamesTheFault) {
   EXPECT_THAT(refusal("bench"s + kGemm + "--candidates 2x"), HasSubstr("--candidates is '2x'"));
 }
 
+TEST_F(CommandTest, SuggestsTheNearestCommandOrFlag) {
+  EXPECT_THAT(refusal("sorce"), HasSubstr(R"('sorce'. Did you mean "source"?)"));
+  EXPECT_THAT(refusal("cache lst"), HasSubstr(R"('lst'. Did you mean "list"?)"));
+  EXPECT_THAT(refusal("source"s + kGemm + "--out_layout row"), HasSubstr(R"(Did you mean "--out-layout"?)"));
+  EXPECT_THAT(refusal("source gemm -m 8 -n 8 -k 8"), HasSubstr(R"('-m'. Did you mean "--m"?)"));
+  EXPECT_THAT(refusal("cache"), HasSubstr("verify"));
+  EXPECT_THAT(refusal("cache clear everything"), HasSubstr("'everything' is a word too many"));
+}
+
+TEST_F(CommandTest, RefusesAValueThatIsMissingOrOutOfPlace) {
+  EXPECT_THAT(refusal("source"s + kGemm + "--bias --target h100"), HasSubstr("--bias needs a value"));
+  EXPECT_THAT(refusal("prewarm"s + kGemm + "--check=false"), HasSubstr("--check takes no value"));
+  EXPECT_THAT(refusal("source"s + kGemm + "--alpha=0.5"), HasSubstr("is a switch"));
+  EXPECT_THAT(refusal("cache show"), HasSubstr("needs KEY"));
+}
+
+TEST_F(CommandTest, TakesTwoNamesOfOneTargetAsOne) {
+  const std::string line = "prewarm GEMM --m 8 --n 8 --k 8 --target h100 --target h200 --check --json";
+  EXPECT_EQ(json::parse(run(line, 1).output)["targets"].size(), 1U);
+}
+
 TEST_F(CommandTest, FlagsAndAFileGiveTheLibrarysKernelWithNoDriverOrCompiler) {
   variables = {kNoDriver, kNoNvrtc};
   const std::string text =
@@ -119,15 +140,18 @@ TEST_F(CommandTest, NamesThePackageThatHasNvdisasm) {
   EXPECT_THAT(run(line, 1).errors, HasSubstr("nvidia-cuda-nvdisasm"));
 }
 
-TEST_F(CommandTest, NvccCompilesTheStandaloneSource) {
+TEST_F(CommandTest, NvccCompilesTheStandaloneSourceWithNoWarning) {
   if (!has_program("nvcc")) GTEST_SKIP() << "nvcc is not on PATH";
-  const std::string source =
-      file("kernel.cu",
-           run("source"s + kGemm + "--bias true --activation gelu --target h100 --emit standalone").output);
-  const Outcome nvcc = run_and_capture(
-      {"nvcc", "-std=c++20", "-arch=sm_90a", "-cubin", source, "-o", scratch / "kernel.cubin"});
-  EXPECT_EQ(nvcc.status, 0) << nvcc.errors;
-  EXPECT_THAT(read_file(scratch / "kernel.cubin").value_or(""), HasSubstr(".text.jitgemm"));
+  for (const char* flags : {"--bias true --activation gelu --engine wgmma", "--engine mma",
+                            "--engine wgmma --a-aligned=false --kernel 1"}) {
+    const std::string source =
+        file("kernel.cu", run("source"s + kGemm + flags + " --target h100 --emit standalone").output);
+    const Outcome nvcc = run_and_capture(
+        {"nvcc", "-std=c++20", "-arch=sm_90a", "-cubin", source, "-o", scratch / "kernel.cubin"});
+    EXPECT_EQ(nvcc.status, 0) << flags;
+    EXPECT_EQ(nvcc.errors, "") << flags;
+    EXPECT_THAT(read_file(scratch / "kernel.cubin").value_or(""), HasSubstr(".text.jitgemm"));
+  }
 }
 
 TEST_F(CommandTest, ExplainsAChoiceAndPinsARunnerUp) {
@@ -137,7 +161,7 @@ TEST_F(CommandTest, ExplainsAChoiceAndPinsARunnerUp) {
   EXPECT_GT(report["kernels"].at(0).at("registers"), 0);
   ASSERT_EQ(report["runners_up"].size(), 3U);
   const std::string other = report["runners_up"][0]["config"];
-  EXPECT_NE(other, report["config"]);
+  EXPECT_NE(other, report["config"].get<std::string>());
   EXPECT_THAT(run(line).output, AllOf(HasSubstr(report["description"].get<std::string>()),
                                       HasSubstr("registers"), HasSubstr(other)));
 

@@ -84,6 +84,8 @@ TEST_F(DiscoveryTest, AFailedSearchSaysWhatIsWrongWithEachPlace) {
                     HasSubstr(places[4] + ": the driver, for CUDA 12.8, cannot load")));
   EXPECT_THAT(error_of(ErrorCode::unavailable, [&] { search({places[4]}, "sm_120"); }),
               HasSubstr("has no sm_120"));
+  EXPECT_THAT(error_of(ErrorCode::unavailable, [&] { search({places[4]}, "sm_70"); }),
+              AllOf(HasSubstr("but before 13"), HasSubstr("nvidia-cuda-nvrtc-cu12")));
 }
 
 TEST_F(DiscoveryTest, ANamedNvrtcGetsItsBuiltinsAndTheFlagsOfItsVersion) {

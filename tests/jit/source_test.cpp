@@ -95,13 +95,18 @@ TEST_F(CompilerTest, TheStandaloneSourceCompilesAlone) {
   EXPECT_NO_THROW(cubin({"diamond", source, {}}));
 }
 
+TEST(Includes, ArePastedWithTheLineNumbersOfTheirFiles) {
+  const Program program = {"k", "one\n#include \"h\"\n#include \"h\"\nfour", {{"h", "#pragma once\ntwo"}}};
+  EXPECT_EQ(jit::standalone_source(program), "one\n#line 1 \"h\"\n\ntwo\n#line 3 \"k.cu\"\n\nfour\n");
+}
+
 TEST(Key, ChangesWithAllThatReachesTheCompilerAndNothingElse) {
   const Program program = diamond();
   std::vector<Program> edited(4, program);
-  edited[0].name += "2";
-  edited[1].source += " ";
-  edited[2].generated[1].text += " ";
-  edited[3].generated[2].text += " ";
+  edited[0].name += '2';
+  edited[1].source += ' ';
+  edited[2].generated[1].text += ' ';
+  edited[3].generated[2].text += ' ';
   const std::set<Digest> keys = {key_of(program),
                                  key_of(edited[0]),
                                  key_of(edited[1]),

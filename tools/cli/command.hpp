@@ -24,6 +24,8 @@ struct Flag {
   /// An option may be given many times; a positional argument takes all the words that are left.
   bool repeats = false;
   bool required = false;
+  /// A switch that may also be given a value, as in --flag=false.
+  bool negatable = false;
   /// If there are any, the value must be one of them.
   std::vector<std::string> choices = {};
   /// The heading under which the help lists it.

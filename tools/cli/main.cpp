@@ -10,19 +10,14 @@
 #include <CLI/Config.hpp>
 #include <CLI/Formatter.hpp>
 
-#include <jitgemm/error.hpp>
 #include <jitgemm/runtime.hpp>
 
+#include "base/error.hpp"
+#include "base/spelling.hpp"
 #include "command.hpp"
 
 namespace jitgemm::cli {
 namespace {
-
-struct Invocation {
-  /// The words after "--". The parser never sees them, since it would split one like "[a,b]".
-  std::vector<std::string> verbatim;
-  int status = kDone;
-};
 
 bool is_positional(const Flag& flag) { return !flag.name.starts_with('-'); }
 
@@ -40,55 +35,85 @@ void declare(CLI::App& app, const Flag& flag) {
   option->group(flag.group);
 }
 
+void declare(CLI::App& app, const Command& command) {
+  app.allow_extras();  // The parser's own refusal would not say what is valid.
+  app.require_subcommand(0, 1);
+  for (const Flag& flag : command.flags) declare(app, flag);
+  for (const Command& subcommand : command.subcommands)
+    declare(*app.add_subcommand(subcommand.name, subcommand.help), subcommand);
+}
+
+[[noreturn]] void refuse_word(const Command& command, const std::string& word) {
+  const bool is_flag = word.starts_with('-');
+  if (!is_flag && command.subcommands.empty()) refuse("'{}' is a word too many for {}", word, command.name);
+  std::vector<std::string_view> valid;
+  if (is_flag) {
+    for (const Flag& flag : command.flags) {
+      if (!is_positional(flag)) valid.push_back(flag.name);
+    }
+    valid.emplace_back("--help");
+  } else {
+    for (const Command& subcommand : command.subcommands) valid.push_back(subcommand.name);
+  }
+  refuse("{} has no {} '{}'. {}", command.name, is_flag ? "flag" : "command", word, suggest(word, valid));
+}
+
+void check_value(const Flag& flag, const std::string& value) {
+  if (is_positional(flag)) return;
+  if (value.starts_with("--"))
+    refuse("{} needs a value ({}), but {} follows it", flag.name, flag.help, value);
+  if (flag.value.empty() && !flag.negatable && value != "true") {
+    refuse("{} takes no value, but was given '{}'; leave it out to turn it off", flag.name, value);
+  }
+}
+
 Arguments arguments_of(const CLI::App& app, const Command& command, std::vector<std::string> verbatim) {
   Arguments arguments;
   for (const Flag& flag : command.flags) {
     std::vector<std::string> values = app.get_option(flag.name)->results();
+    for (const std::string& value : values) check_value(flag, value);
     while (is_positional(flag) && !verbatim.empty() && (flag.repeats || values.empty())) {
       values.push_back(verbatim.front());
       verbatim.erase(verbatim.begin());
     }
-    if (flag.required && values.empty()) throw CLI::RequiredError(flag.name);
+    if (flag.required && values.empty()) refuse("{} needs {} ({})", command.name, flag.name, flag.help);
     if (!values.empty()) arguments.set(flag.name, values);
   }
-  if (!verbatim.empty()) throw CLI::ExtrasError(verbatim);
+  if (!verbatim.empty()) refuse_word(command, verbatim.front());
   return arguments;
 }
 
-void declare(CLI::App& parent, const Command& command, Invocation& invocation) {
-  CLI::App& app = *parent.add_subcommand(command.name, command.help);
-  for (const Flag& flag : command.flags) declare(app, flag);
-  for (const Command& subcommand : command.subcommands) declare(app, subcommand, invocation);
-  if (command.run) {
-    app.callback([&] { invocation.status = command.run(arguments_of(app, command, invocation.verbatim)); });
-  } else {
-    app.require_subcommand(1);
+/// `verbatim` holds the words after "--". The parser never sees them, since it would split one like "[a,b]".
+int dispatch(const CLI::App& app, const Command& command, const std::vector<std::string>& verbatim) {
+  if (const auto unknown = app.remaining(); !unknown.empty()) refuse_word(command, unknown.front());
+  if (command.run) return command.run(arguments_of(app, command, verbatim));
+  for (const Command& subcommand : command.subcommands) {
+    const CLI::App& chosen = *app.get_subcommand(subcommand.name);
+    if (chosen.parsed()) return dispatch(chosen, subcommand, verbatim);
   }
+  std::fputs(app.help().c_str(), stderr);
+  return kBadInput;
 }
 
 int run(int argc, char** argv) {
-  CLI::App app("Generates, inspects, caches and times GEMM kernels.", "jitgemm");
+  const Command root = {.name = "jitgemm",
+                        .help = "Generates, inspects, caches and times GEMM kernels.",
+                        .subcommands = commands()};
+  CLI::App app(root.help, root.name);
   app.set_version_flag("--version", std::string(version()));
-  app.require_subcommand(0, 1);
+  declare(app, root);
   char** const end = argv + argc;
   char** const dashes = std::find(argv, end, std::string_view("--"));
-  Invocation invocation;
-  if (dashes != end) invocation.verbatim.assign(dashes + 1, end);
-  const std::vector<Command> all = commands();
-  for (const Command& command : all) declare(app, command, invocation);
   try {
     app.parse(static_cast<int>(dashes - argv), argv);
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? kDone : kBadInput;
   }
-  if (app.get_subcommands().empty()) {
-    std::fputs(app.help().c_str(), stderr);
-    return kBadInput;
-  }
+  const int status = dispatch(app, root, {dashes == end ? end : dashes + 1, end});
   if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0) {
     throw Error(ErrorCode::io_failed, "the results could not be written to standard output");
   }
-  return invocation.status;
+  return status;
 }
 
 }  // namespace

@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/error.hpp"
+#include "base/spelling.hpp"
 
 namespace jitgemm::cli {
 namespace {
@@ -20,7 +21,7 @@ std::string flag_of(const ProblemKey& key) {
 
 bool names_operation(const Arguments& arguments) {
   const std::vector<std::string> words = arguments.all(kProblems);
-  return !words.empty() && words.front() == kOperation;
+  return !words.empty() && folded(words.front()) == kOperation;
 }
 
 ProblemSet entry_from_flags(const Arguments& arguments) {
@@ -48,6 +49,7 @@ std::vector<Flag> with_problem_flags(std::vector<Flag> flags) {
     flags.push_back({.name = flag_of(key),
                      .help = key.help,
                      .value = key.is_switch ? "" : "VALUE",
+                     .negatable = key.is_switch,
                      .group = "Flags of gemm"});
   }
   return flags;
@@ -70,8 +72,10 @@ std::vector<Suite> suites(const Arguments& arguments) {
   const std::vector<std::string> words = arguments.all(kProblems);
   if (names_operation(arguments)) {
     if (words.size() > 1)
-      refuse("'{}' follows '{}', which takes only flags; turn a switch off with --flag=false", words[1],
-             kOperation);
+      refuse(
+          "'{}' follows '{}', which takes only flags. A flag takes one value, and a switch none; turn a "
+          "switch off with --flag=false",
+          words[1], kOperation);
     return {{"", {entry_from_flags(arguments)}}};
   }
   std::vector<Suite> files;
@@ -104,7 +108,11 @@ Flag target_flag(bool repeats) {
 
 std::vector<Target> targets(const Arguments& arguments) {
   std::vector<Target> named;
-  for (const std::string& name : arguments.all("--target")) named.push_back(Target::parse(name));
+  for (const std::string& name : arguments.all("--target")) {
+    // Two names, such as h100 and h200, can be one target.
+    if (const Target target = Target::parse(name); std::ranges::count(named, target) == 0)
+      named.push_back(target);
+  }
   if (!named.empty()) return named;
   try {
     return {Target::current()};

@@ -45,6 +45,7 @@ int read_choice(const Key& key, std::string_view word) {
   std::vector<std::string_view> words;
   for (const Choice& choice : choices_of(key)) words.push_back(choice.word);
   if (key.kind == Kind::operand) words.insert(words.end(), {"true", "false"});
+  if (key.kind == Kind::flag) refuse("that key is a switch ({}). {}", key.help, suggest(word, words));
   refuse("{}. {}", word.find(',') == word.npos ? "that is not a valid value" : "only a size may be a list",
          suggest(word, words));
 }
