@@ -107,8 +107,9 @@ configure() {
     CLI/App.hpp=libcli11-dev boost/context/fiber.hpp=libboost-context-dev
   local cuda
   cuda=$(find_cuda)
-  # CMake reads this variable only for a new build folder.
+  # CMake reads these variables only for a new build folder.
   if has_program ninja; then export CMAKE_GENERATOR=${CMAKE_GENERATOR:-Ninja}; fi
+  if has_program ccache; then export CMAKE_CXX_COMPILER_LAUNCHER=${CMAKE_CXX_COMPILER_LAUNCHER-ccache}; fi
   say "Configuring in $build, with CUDA from $cuda"
   cmake -S "$root" -B "$build" --log-level=WARNING \
     -DJITGEMM_CUDA_INCLUDE_DIR="$cuda/include" -DJITGEMM_NVRTC_HINT_DIR="$cuda/lib64" "$@"

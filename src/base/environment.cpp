@@ -1,7 +1,5 @@
 #include "base/environment.hpp"
 
-#include <algorithm>
-#include <cctype>
 #include <charconv>
 #include <cmath>
 #include <cstdlib>
@@ -9,6 +7,7 @@
 #include <sstream>
 
 #include "base/error.hpp"
+#include "base/spelling.hpp"
 
 namespace jitgemm {
 namespace {
@@ -46,9 +45,8 @@ std::uint64_t parse_byte_size(std::string_view name, std::string_view text) {
   const auto [rest, error] = std::from_chars(text.data(), end, count);
   std::string unit(rest, end);
   std::erase(unit, ' ');
-  std::ranges::transform(unit, unit.begin(), [](unsigned char c) { return std::tolower(c); });
 
-  const std::optional<double> scale = unit_bytes(unit);
+  const std::optional<double> scale = unit_bytes(folded(unit));
   const double bytes = count * scale.value_or(0);
   const bool in_range = bytes == 0 || (bytes >= 1 && bytes < 0x1p63);
   if (error != std::errc{} || !scale || !in_range) {

@@ -7,16 +7,13 @@
 
 #include "base/environment.hpp"
 #include "base/error.hpp"
+#include "base/spelling.hpp"
 
 namespace jitgemm {
 namespace {
 
 /// The value less the blanks around it, such as the CR that an environment file saved on Windows leaves.
-std::string trimmed(const std::string& text) {
-  constexpr const char* kBlanks = " \t\r\n";
-  const std::size_t first = text.find_first_not_of(kBlanks);
-  return first == std::string::npos ? "" : text.substr(first, text.find_last_not_of(kBlanks) + 1 - first);
-}
+std::string read_text(const char* name) { return std::string(trimmed(environment(name))); }
 
 bool is_one_of(const std::string& value, std::initializer_list<const char*> words) {
   return std::ranges::any_of(words, [&](const char* word) { return strcasecmp(value.c_str(), word) == 0; });
@@ -24,7 +21,7 @@ bool is_one_of(const std::string& value, std::initializer_list<const char*> word
 
 /// No shell stands between a Dockerfile or a service file and the variable, so a leading ~ is expanded here.
 std::string as_path(const char* name, const std::string& text) {
-  std::string path = trimmed(text);
+  std::string path(trimmed(text));
   if (path != "~" && !path.starts_with("~/")) return path;
   const std::string home = environment("HOME");
   if (home.empty()) refuse("{} is '{}', but HOME is not set. Give the full path", name, path);
@@ -41,7 +38,7 @@ std::vector<std::string> read_paths(const char* name) {
 }
 
 bool read_switch(const char* name) {
-  const std::string value = trimmed(environment(name));
+  const std::string value = read_text(name);
   if (is_one_of(value, {"1", "true", "on", "yes"})) return true;
   if (is_one_of(value, {"", "0", "false", "off", "no"})) return false;
   refuse("{} is '{}', but it is a switch. Set it to 1 or 0 (or true or false, on or off, yes or no)", name,
@@ -49,7 +46,7 @@ bool read_switch(const char* name) {
 }
 
 LogLevel read_level(const char* name) {
-  const std::string value = trimmed(environment(name));
+  const std::string value = read_text(name);
   if (is_one_of(value, {"off", "none", "false", "no", "0"})) return LogLevel::off;
   if (is_one_of(value, {"", "warning", "warn"})) return LogLevel::warning;
   // Whoever switches the log on wants more than the default.
@@ -59,7 +56,7 @@ LogLevel read_level(const char* name) {
 }
 
 std::uint64_t read_size(const char* name, std::uint64_t otherwise) {
-  const std::string value = trimmed(environment(name));
+  const std::string value = read_text(name);
   return value.empty() ? otherwise : parse_byte_size(name, value);
 }
 

@@ -125,9 +125,8 @@ void Driver::refuse_if_forked() const {
   if (generation_ != fork_generation()) [[unlikely]] {
     fail(ErrorCode::unavailable,
          "this process was forked after its parent initialised CUDA, and CUDA does not survive a fork. Fork "
-         "before "
-         "the first use of a GPU (planning and prewarming for a named target use none), or spawn a new "
-         "process");
+         "before the first use of a GPU (planning and prewarming for a named target use none), or spawn a "
+         "new process");
   }
 }
 

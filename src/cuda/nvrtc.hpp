@@ -70,7 +70,7 @@ class Nvrtc {
 
   std::string missing_builtins_;  ///< The companion library that could not be opened, if any.
 
-#define JITGEMM_DECLARE(name) decltype(&::name) name = nullptr;
+#define JITGEMM_DECLARE(name) decltype(&::name) name = nullptr;  // NOLINT(bugprone-macro-parentheses)
   JITGEMM_NVRTC_FUNCTIONS(JITGEMM_DECLARE)
 #undef JITGEMM_DECLARE
 };

@@ -37,15 +37,16 @@ void add(const Rig& rig, CUstream stream, CUkernel kernel, CUdeviceptr total, un
 }
 
 class AnyDriver : public ::testing::Test {
+ public:
+  ~AnyDriver() override {
+    driver.cuMemFree(memory);
+    driver.cuStreamDestroy(stream);
+  }
+
  protected:
   explicit AnyDriver(Settings settings = backend_settings()) : rig(std::move(settings)) {
     JITGEMM_CUDA(driver, cuStreamCreate, &stream, CU_STREAM_NON_BLOCKING);
     JITGEMM_CUDA(driver, cuMemAlloc, &memory, 256);
-  }
-
-  ~AnyDriver() override {
-    driver.cuMemFree(memory);
-    driver.cuStreamDestroy(stream);
   }
 
   [[nodiscard]] unsigned word(unsigned index) const {

@@ -2,6 +2,7 @@
 #include <bit>
 #include <cmath>
 #include <limits>
+#include <numbers>
 
 #include "instructions/fixture.hpp"
 
@@ -237,7 +238,8 @@ TEST_F(Portable, OnlyMultiplyAddFuses) {
 }
 
 TEST_F(Portable, ApproximateFunctionsKeepTheirBounds) {
-  expect_within_ulps(kExp2, {0, 0.5F, -3.25F, 100}, {1, 1.41421356F, 0.105112052F, 0x1p100F}, 2);
+  expect_within_ulps(kExp2, {0, 0.5F, -3.25F, 100}, {1, std::numbers::sqrt2_v<float>, 0.105112052F, 0x1p100F},
+                     2);
   expect_within_ulps(kReciprocal, {1, 3, -7, 1e20F}, {1, 0.333333333F, -0.142857143F, 1e-20F}, 1);
   expect_within_ulps(kErf, {0.5F, -1, 2, 10}, {0.520499878F, -0.842700793F, 0.995322265F, 1}, 2);
 }

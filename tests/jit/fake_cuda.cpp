@@ -2,7 +2,7 @@
 // pose as from the file "version" beside it. Its cubin is the list of options that it was given.
 #include <dlfcn.h>
 
-#include <cstdio>
+#include <fstream>
 #include <string>
 
 #include <cuda.h>
@@ -21,10 +21,9 @@ Pose pose() {
   dladdr(reinterpret_cast<void*>(&pose), &self);
   const std::string path = self.dli_fname;
   Pose result;
-  if (std::FILE* file = std::fopen((path.substr(0, path.rfind('/')) + "/version").c_str(), "r")) {
-    if (std::fscanf(file, "%d.%d %d", &result.major, &result.minor, &result.devices) < 2) result = {};
-    std::fclose(file);
-  }
+  char dot = 0;
+  std::ifstream(path.substr(0, path.rfind('/')) + "/version") >> result.major >> dot >> result.minor >>
+      result.devices;
   return result;
 }
 

@@ -166,7 +166,7 @@ class WithCache : public ::testing::Test {
   WithCache() {
     settings.cache_dir = scratch / "cache";
     settings.log_callback = [this](LogLevel, std::string_view message) {
-      const std::lock_guard lock(mutex_);
+      const std::scoped_lock lock(mutex_);
       warnings.emplace_back(message);
     };
   }

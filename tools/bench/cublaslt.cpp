@@ -121,7 +121,7 @@ struct CublasLt::Library {
                      sizeof(value));
   }
 
-#define JITGEMM_DECLARE(name) decltype(&::name) name = nullptr;
+#define JITGEMM_DECLARE(name) decltype(&::name) name = nullptr;  // NOLINT(bugprone-macro-parentheses)
   JITGEMM_CUBLASLT_FUNCTIONS(JITGEMM_DECLARE)
 #undef JITGEMM_DECLARE
   Shared<cublasLtHandle_t> handle;

@@ -1,6 +1,4 @@
 // jitgemm cache: looks into the kernel cache, and keeps it in order.
-#include <algorithm>
-#include <cctype>
 #include <chrono>
 
 #include <fmt/chrono.h>
@@ -10,6 +8,7 @@
 
 #include "base/environment.hpp"
 #include "base/error.hpp"
+#include "base/spelling.hpp"
 #include "command.hpp"
 #include "cuda/version.hpp"
 
@@ -76,9 +75,7 @@ int list(const Arguments& arguments) {
 
 /// The entries of the one key that starts as given: one for each NVRTC and each cache that has it.
 std::vector<CacheEntry> entries_of_key(const std::string& given) {
-  std::string prefix = given;
-  std::ranges::transform(prefix, prefix.begin(), [](unsigned char c) { return std::tolower(c); });
-  std::vector<CacheEntry> entries = Cache().entries(prefix);
+  std::vector<CacheEntry> entries = Cache().entries(folded(given));
   if (entries.empty())
     refuse("KEY is '{}', but no key starts with that. `jitgemm cache list` shows them", given);
   for (const CacheEntry& entry : entries) {

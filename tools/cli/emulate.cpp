@@ -44,8 +44,8 @@ void select_own_cache() {
   try {
     // To the program the folder will be a named one, so it would not make the default one private.
     create_cache_directory(usual, !settings.cache_dir.empty());
-  } catch (
-      const Error&) {  // NOLINT(bugprone-empty-catch): the program warns of it, and compiles into memory.
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch)
+    // The program warns of it, and compiles into memory.
   }
 }
 

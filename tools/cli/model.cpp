@@ -81,8 +81,8 @@ class Lister {
     if (config_.has("quantization_config")) {
       result_.warnings.push_back(fmt::format(
           "{} has a quantization_config ({:.60}), and its quantised products are NOT covered. Every product "
-          "is "
-          "listed in {}, which serves the layers that are not quantised, and weights converted to that type",
+          "is listed in {}, which serves the layers that are not quantised, and weights converted to that "
+          "type",
           config_.path(), config_.word("quantization_config.quant_method").value_or("no quant_method"),
           dtype_));
     }

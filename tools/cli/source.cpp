@@ -31,8 +31,7 @@ void disassemble(const Kernel& kernel) {
   }
   fail(ErrorCode::unavailable,
        "--emit sass needs nvdisasm, which is neither on PATH nor in {}/bin. Install the CUDA toolkit, or the "
-       "pip "
-       "package nvidia-cuda-nvdisasm, and put the program's folder on PATH",
+       "pip package nvidia-cuda-nvdisasm, and put the program's folder on PATH",
        toolkit.string());
 }
 

@@ -36,6 +36,7 @@ std::string ProblemSet::to_json() const {
   std::string more;
   if (!labels_.name.empty()) more += R"(, "name": )" + json_string(labels_.name);
   std::vector<std::string> times;
+  times.reserve(labels_.reference_us.size());
   for (const auto& [timed, microseconds] : labels_.reference_us) {
     times.push_back(fmt::format("{}: {}", json_string(timed), microseconds));
   }

@@ -53,6 +53,7 @@ void api::cuStreamEndCapture(CUstream handle, CUgraph* graph) {
   *graph = capture.graph;
 }
 
+// NOLINTBEGIN(readability-non-const-parameter): the signature is the driver's.
 void api::cuStreamGetCaptureInfo(CUstream handle, CUstreamCaptureStatus* status, cuuint64_t* id,
                                  CUgraph* graph, const CUgraphNode** dependencies, size_t* dependency_count) {
   if (dependencies != nullptr || dependency_count != nullptr) {
@@ -66,6 +67,7 @@ void api::cuStreamGetCaptureInfo(CUstream handle, CUstreamCaptureStatus* status,
   if (id != nullptr) *id = capture->id;
   if (graph != nullptr) *graph = capture->graph;
 }
+// NOLINTEND(readability-non-const-parameter)
 
 void api::cuGraphInstantiateWithFlags(CUgraphExec* executable, CUgraph graph, unsigned long long /*flags*/) {
   *executable = state().executables.add(state().graphs.at(graph));

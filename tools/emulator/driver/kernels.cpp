@@ -4,6 +4,7 @@
 
 #include <cstring>
 #include <span>
+#include <utility>
 
 #include "driver/state.hpp"
 #include "machine/launch.hpp"
@@ -122,7 +123,7 @@ void api::cuKernelSetAttribute(CUfunction_attribute attribute, int value, CUkern
   const unsigned most_shared = state().architecture->shared_kib * 1024;
   switch (attribute) {
     case CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES:
-      if (static_cast<unsigned>(value) > most_shared) {
+      if (value < 0 || std::cmp_greater(value, most_shared)) {
         refuse(CUDA_ERROR_INVALID_VALUE, "{} asks for {} bytes of shared memory, but sm_{} allows a block {}",
                kernel.name, value, state().architecture->capability, most_shared);
       }

@@ -100,7 +100,7 @@ void api::cuPointerGetAttributes(unsigned count, CUpointer_attribute* attributes
     switch (attributes[i]) {
       case CU_POINTER_ATTRIBUTE_CONTEXT: give(values[i], allocation.context); break;
       case CU_POINTER_ATTRIBUTE_MEMORY_TYPE:
-        give(values[i], found != nullptr ? CU_MEMORYTYPE_DEVICE : CUmemorytype{});
+        give(values[i], found != nullptr ? unsigned{CU_MEMORYTYPE_DEVICE} : 0U);
         break;
       case CU_POINTER_ATTRIBUTE_DEVICE_POINTER: give(values[i], found != nullptr ? address : 0); break;
       case CU_POINTER_ATTRIBUTE_IS_MANAGED: give(values[i], 0U); break;

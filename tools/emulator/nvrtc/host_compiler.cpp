@@ -45,7 +45,7 @@ std::string with_entries(const std::string& source) {
         "void {1}({3}); extern \"C\" JITGEMM_MODEL const ::jitgemm::emulator::model::Entry {0}{1} = "
         "::jitgemm::emulator::model::entry<{1}>({2}); extern \"C\" ",
         kEntryPrefix, text(match[3]), text(match[2]), text(match[4]));
-    std::replace(entry.begin(), entry.end(), '\n', ' ');
+    std::ranges::replace(entry, '\n', ' ');
     result.append(rest, rest + match[0].rm_so).append(entry).append(text(match[0]));
   }
   regfree(&pattern);
