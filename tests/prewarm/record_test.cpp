@@ -82,17 +82,18 @@ class BiasedLayer {
     in_.upload(std::vector(kElements, kOneInBf16).data(), in_.size());
   }
 
-  /// With `m` as alpha, the result of an earlier call cannot pass for this one's.
+  /// With an alpha of its own, an earlier call's result cannot pass for this one's. An alpha of 1 would pose
+  /// another problem.
   void run(Runtime& runtime, int m) const {
     gemm({.a = {in_.data(), DType::bf16, {m, kK}},
           .b = {in_.data(), DType::bf16, {kK, kN}},
           .out = {out_.data(), DType::f32, {m, kN}},
-          .epilogue = {.alpha = m, .bias = {in_.data(), DType::bf16, {kN}}}},
+          .epilogue = {.alpha = 2 * m, .bias = {in_.data(), DType::bf16, {kN}}}},
          {}, {.runtime = &runtime, .max_sms = 2, .batch_invariant = true});
     std::vector<float> out(static_cast<std::size_t>(m) * kN);
     const std::vector<std::byte> bytes = out_.download(out.size() * sizeof(float));
     std::memcpy(out.data(), bytes.data(), bytes.size());
-    EXPECT_EQ(std::ranges::count(out, static_cast<float>(m * kK + 1)), std::ssize(out)) << "at M = " << m;
+    EXPECT_EQ(std::ranges::count(out, static_cast<float>(2 * m * kK + 1)), std::ssize(out)) << "at M = " << m;
   }
 
  private:
