@@ -1,6 +1,7 @@
 // Results that must agree bit for bit. The data is normal and the output f32, so any other order of sums
 // shows.
 #include <random>
+#include <span>
 
 #include "operations/fixtures.hpp"
 
@@ -45,7 +46,7 @@ constexpr std::array kSplits{
 INSTANTIATE_TEST_SUITE_P(, Reruns, ::testing::ValuesIn(kSplits),
                          [](const auto& split) { return split.param.name; });
 
-/// Multiplies slices of A that all end with its last row, and returns that row of each result.
+/// Multiplies slices of A that all end with its last row.
 class BatchInvariance : public ::testing::TestWithParam<std::pair<DType, Math>> {
  protected:
   static constexpr std::int64_t kAllRows = 1024;
@@ -60,18 +61,17 @@ class BatchInvariance : public ::testing::TestWithParam<std::pair<DType, Math>> 
   }
 
   /// The matrices of a batch lie a row apart, so that they cannot be folded into one.
-  std::vector<double> last_row(std::int64_t m, std::int64_t batch = 1, const std::string& config = {}) {
+  std::vector<double> product(std::int64_t m, std::int64_t batch = 1, const std::string& config = {}) {
     const Tensor out(DType::f32, {batch, m, n_});
     Options pinning = options;
     pinning.config = config;
     gemm(operation(m, batch, out), {}, pinning);
-    const std::vector<double> values = out.read();
-    return {values.end() - n_, values.end()};
+    return out.read();
   }
 
   /// The fastest kernel that swaps the operands, or that does not.
   std::string best_config(bool swapped) {
-    const Problem posed = problem(operation(17, 1, Tensor(DType::f32, {1, 17, n_})), options);
+    const Problem posed = problem(operation(128, 1, Tensor(DType::f32, {1, 128, n_})), options);
     for (const Plan& candidate : candidates(posed, backend_target(), 1000, options.runtime)) {
       if ((candidate.config().find("swap") != std::string::npos) == swapped) return candidate.config();
     }
@@ -93,13 +93,17 @@ class BatchInvariance : public ::testing::TestWithParam<std::pair<DType, Math>> 
 };
 
 TEST_P(BatchInvariance, GivesARowTheSameBitsInAnyCompany) {
-  const std::vector<double> alone = last_row(1);
-  for (const int m : {2, 17, 33, 128, 1024}) EXPECT_TRUE(last_row(m) == alone) << "M = " << m;
-  EXPECT_TRUE(last_row(17, 3) == alone);
+  const std::vector<double> all = product(kAllRows);
+  const auto ends_as_all_does = [&](std::span<const double> rows) {
+    return std::ranges::equal(rows, std::span(all).last(rows.size()));
+  };
+  for (const int m : {1, 2, 17, 33, 128}) EXPECT_TRUE(ends_as_all_does(product(m))) << "M = " << m;
+  const std::vector<double> batch = product(17, 3);
+  EXPECT_TRUE(ends_as_all_does(std::span(batch).last(batch.size() / 3)));
   for (const bool swapped : {false, true}) {
     const std::string config = best_config(swapped);
     ASSERT_FALSE(config.empty());
-    EXPECT_TRUE(last_row(17, 1, config) == alone) << config;
+    EXPECT_TRUE(ends_as_all_does(product(128, 1, config))) << config;
   }
 }
 
