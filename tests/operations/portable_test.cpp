@@ -69,6 +69,19 @@ TEST(Portable, CanPackAwkwardOperandsFirst) {
                           .options = pinned("mma-64x64x1-p2x2-pack")}));
 }
 
+TEST(Portable, ReadsALoneLineOfAnyLength) {
+  Options options = pinned("mma-32x32x1");
+  options.specialize = Sizes{};
+  EXPECT_TRUE(is_correct({.m = 1, .n = 1, .k = 67, .dtype = DType::f16, .options = options}));
+  EXPECT_TRUE(is_correct({.m = 35,
+                          .n = 35,
+                          .k = 1,
+                          .dtype = DType::f16,
+                          .a = {Storage::Order::columns, 2},
+                          .b = {Storage::Order::rows, 2},
+                          .options = options}));
+}
+
 /// MNN's batched variants: docs/porting.md says what each of the 30 maps to. Its two tensor-core instructions
 /// are what the mma engine uses on sm_70 and on sm_75, so those run when the backend is such a GPU.
 using MnnVariant = std::tuple<Engine, std::pair<DType, DType>, bool, bool>;

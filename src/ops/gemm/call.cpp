@@ -174,7 +174,7 @@ bool fits_tensor_map(const Call& call, const View& view, DType dtype, std::int64
 
 /// Reads the layout and the alignment off the strides. A contiguous vector has both layouts, and takes
 /// `usual`.
-void classify(Form& form, const Call& call, const View& view, std::int64_t rows, std::int64_t columns,
+void classify(Form& form, const Call& call, View& view, std::int64_t rows, std::int64_t columns,
               Layout usual) {
   const bool row_major = view.column_stride == 1 && (view.row_stride != 1 || usual == Layout::row_major);
   if (!row_major && view.row_stride != 1) {
@@ -183,8 +183,12 @@ void classify(Form& form, const Call& call, const View& view, std::int64_t rows,
   }
   form.layout = row_major ? Layout::row_major : Layout::column_major;
   const std::int64_t length = row_major ? columns : rows;
-  form.aligned = fits_tensor_map(call, view, form.dtype, row_major ? rows : columns, length,
-                                 row_major ? view.row_stride : view.column_stride);
+  const std::int64_t lines = row_major ? rows : columns;
+  std::int64_t& pitch = row_major ? view.row_stride : view.column_stride;
+  form.aligned = fits_tensor_map(call, view, form.dtype, lines, length, pitch);
+  // A lone line is aligned whatever its pitch, but even a copy of nothing from the next needs an aligned
+  // address.
+  if (form.aligned && lines == 1) pitch = 0;
   // Unaligned lines of one element in the other layout would read as a contiguous vector in a problem file.
   if (form.layout != usual && length == 1 && !form.aligned) form.layout = Layout::strided;
 }
