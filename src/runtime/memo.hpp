@@ -7,6 +7,7 @@
 #include <memory>
 #include <string_view>
 #include <type_traits>
+#include <utility>
 
 #include "runtime/state.hpp"
 
@@ -20,9 +21,8 @@ class PlanMemo {
   /// The plan for `key` on the site's device. `make_problem` is called only on a miss.
   template <class MakeProblem>
   static const Plan& find(State& state, const Site& site, const Key& key, MakeProblem make_problem) {
-    thread_local const auto sets = std::make_unique<std::array<Set, kSets>>();
     Set& set =
-        (*sets)[std::hash<std::string_view>{}({reinterpret_cast<const char*>(&key), sizeof(key)}) % kSets];
+        own_sets()[std::hash<std::string_view>{}({reinterpret_cast<const char*>(&key), sizeof(key)}) % kSets];
     for (const Entry& entry : set.entries) {
       if (entry.state == state.id() && entry.device == site.device &&
           std::memcmp(&entry.key, &key, sizeof(key)) == 0) {
@@ -51,6 +51,19 @@ class PlanMemo {
     std::array<Entry, kWays> entries;
     std::size_t insertions = 0;
   };
+  using Sets = std::array<Set, kSets>;
+
+  /// Static destructors run after those of the thread, and may still make calls. Their sets are never freed.
+  static Sets& own_sets() {
+    constinit thread_local Sets* sets = nullptr;
+    if (sets == nullptr) [[unlikely]] {
+      thread_local const struct Cleaner {
+        ~Cleaner() { delete std::exchange(sets, nullptr); }
+      } cleaner;
+      sets = new Sets;
+    }
+    return *sets;
+  }
 };
 
 }  // namespace jitgemm::runtime

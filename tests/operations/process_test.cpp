@@ -1,4 +1,5 @@
 // Calls from forked processes, from new threads, and in several contexts.
+#include <cstdlib>
 #include <deque>
 #include <future>
 #include <iostream>
@@ -54,6 +55,23 @@ TEST(Fork, AfterTheUseOfAGpuGivesTheChildAnError) {
     trial.out().poison();
     trial.run();
     EXPECT_TRUE(trial.verify());
+  });
+}
+
+TEST(Exit, MayStillMakeCalls) {
+  const sandbox::Variable spoil_freed_memory("MALLOC_PERTURB_", "165");
+  in_fresh_process([] {
+    static const GemmTrial trial({}, Data::integers);
+    trial.run();
+    trial.out().poison();
+    // Like a static destructor, this runs after the thread's own objects are gone.
+    std::atexit([] {
+      _exit(status_of([] {
+        trial.run();
+        EXPECT_TRUE(trial.verify());
+      }));
+    });
+    std::exit(1);  // NOLINT(concurrency-mt-unsafe)
   });
 }
 
