@@ -28,11 +28,14 @@ class TileReader {
   /// Four steps of depth of one row.
   [[nodiscard]] JITGEMM_DEVICE Packet<typename Tile::Element, 4> load_four(int rows, int depth) const {
     using Four = Packet<typename Tile::Element, 4>;
-    if constexpr (Tile::kDepthIsContiguous) return load<Four>(rows, depth);
-    Four four;
+    if constexpr (Tile::kDepthIsContiguous) {
+      return load<Four>(rows, depth);
+    } else {
+      Four four;
 #pragma unroll
-    for (int i = 0; i < 4; ++i) four.values[i] = load<typename Tile::Element>(rows, depth + i);
-    return four;
+      for (int i = 0; i < 4; ++i) four.values[i] = load<typename Tile::Element>(rows, depth + i);
+      return four;
+    }
   }
 
  private:
