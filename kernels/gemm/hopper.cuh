@@ -3,7 +3,7 @@
 //   producer warpgroup    one thread fills a ring of stages through the copy engine, running ahead across
 //   tiles consumer warpgroups   multiply each stage with wgmma, then run the epilogue
 //
-// Two consumers either split every tile by rows (cooperative), or take alternate tiles (ping-pong). The first
+// Consumers either split every tile by rows (cooperative), or two take alternate tiles (ping-pong). The first
 // allows the largest tiles. In the second, one's epilogue hides behind the other's main loop.
 #pragma once
 
@@ -62,11 +62,12 @@ class HopperGemm {
 
   static constexpr bool kStoresWithTma = Config::Out::kAligned && Config::kStagingBuffers > 0;
 
-  // Three warpgroups start with 168 registers a thread, and these must not add up to more: nothing checks
-  // that.
-  static constexpr bool kMovesRegisters = Config::kConsumers == 2 && Config::kBlocksPerSm == 1;
-  static constexpr int kProducerRegisters = Sums::kValues > 192 ? 24 : 40;
-  static constexpr int kConsumerRegisters = (3 * 168 - kProducerRegisters) / 2;
+  // The warpgroups start with equal shares of the registers. The new shares must not add up to more, or the kernel
+  // hangs: the assembler does not check that.
+  static constexpr bool kMovesRegisters = Config::kConsumers > 1;
+  static constexpr int kFirstRegisters = 512 / (Config::kConsumers + 1) / 8 * 8;
+  static constexpr int kProducerRegisters = Config::kConsumers == 3 ? 32 : Sums::kValues > 192 ? 24 : 40;
+  static constexpr int kConsumerRegisters = kFirstRegisters + (kFirstRegisters - kProducerRegisters) / Config::kConsumers;
 
   enum NamedBarrier : std::uint32_t { kFirstConsumersTurn = 1, kSecondConsumersTurn, kRingIsFree };
   static constexpr int kConsumerThreads = Config::kConsumers * kWarpgroupThreads;
@@ -133,9 +134,10 @@ class HopperGemm {
         load_right(block, cursor.stage);
         cursor.advance();
       }
-      if (!scheduler.has_next()) return;
+      if (!scheduler.has_next()) break;
       seek_next_item();
     }
+    ring.drain(cursor);
   }
 
   /// `warp` counts the consumers' warps.
@@ -176,10 +178,10 @@ class HopperGemm {
       epilogue.run(sums, item, item.place.from(warp_row, 0));
     }
 
-    // A block's shared memory must last while a peer may still read it or arrive on its barriers.
-    if constexpr (Scheduler::kClusterSize > 1) ptx::cluster_arrive_relaxed();
+    // A block's shared memory must last while a peer may still read its partial sums.
+    if constexpr (Config::kReduction == Reduction::cluster) ptx::cluster_arrive_relaxed();
     epilogue.drain();
-    if constexpr (Scheduler::kClusterSize > 1) ptx::cluster_wait();
+    if constexpr (Config::kReduction == Reduction::cluster) ptx::cluster_wait();
   }
 };
 

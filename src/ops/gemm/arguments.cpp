@@ -54,7 +54,7 @@ kernels::Span span_of(const Stack& stack, const BatchSizes& batch) {
 Stack plan_copy(kernels::PackJob& job, const Stack& lines, std::int64_t packed_length, BatchSizes batch,
                 void* destination) {
   const std::int64_t chunk = kChunkBytes / lines.element_bytes;
-  const std::int64_t pitch = round_up(packed_length, chunk);
+  const std::int64_t pitch = packed_pitch(packed_length * lines.element_bytes) / lines.element_bytes;
   Stack copy{{destination, pitch, 1, {}}, lines.rows, packed_length, lines.element_bytes};
   std::int64_t matrices = 1;
   for (std::size_t axis = 0; axis < kMaxBatchAxes; ++axis) {

@@ -47,6 +47,7 @@ struct Calibration {
   double l2_clocks_per_line =
       6;  ///< For 128 bytes that no neighbour asks for at the same time, with all SMs busy.
   double l2_shared_part = 0.1;  ///< What a request still costs if a neighbour makes it too.
+  double straddle_clocks = 3;  ///< More for a line that lies across two of the cache's.
   double multicast_part = 0.6;
   double load_latency = 1200;
   double box_clocks = 20;

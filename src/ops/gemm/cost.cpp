@@ -26,12 +26,18 @@ std::int64_t partial_sum_bytes(const Design& design, std::int64_t workers) {
          design.thread_sums() * 4;
 }
 
+std::int64_t packed_pitch(std::int64_t line_bytes) {
+  // The copy engine takes twice as long over a box whose lines straddle those of the cache. Short lines are not worth
+  // the padding.
+  return round_up(line_bytes, line_bytes > 3 * kernels::kLineBytes ? kernels::kLineBytes : kernels::kChunkBytes);
+}
+
 std::int64_t packed_bytes(const Design& design, const Side& side, std::int64_t rows, std::int64_t depth,
                           std::int64_t matrices) {
   if (!side.packed) return 0;
   const bool row_major = side.form.layout == Layout::row_major;
   const std::int64_t pitch =
-      round_up((row_major ? depth : rows) * design.element_bytes, kernels::kChunkBytes);
+      packed_pitch((row_major ? depth : rows) * design.element_bytes);
   return round_up(matrices * (row_major ? rows : depth) * pitch,
                   static_cast<std::int64_t>(kWorkspaceAlignment));
 }

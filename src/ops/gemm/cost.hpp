@@ -33,6 +33,9 @@ struct Prediction {
 /// can be numbered, or more clusters than can run at once.
 std::optional<Prediction> predict(const GemmProblem& problem, const Hardware& hardware, const Design& design);
 
+/// The bytes from one line of a packed operand to the next.
+std::int64_t packed_pitch(std::int64_t line_bytes);
+
 /// The bytes of the workspace that hold a packed operand with that many rows and matrices.
 std::int64_t packed_bytes(const Design& design, const Side& side, std::int64_t rows, std::int64_t depth,
                           std::int64_t matrices);

@@ -83,9 +83,8 @@ void divide_shared_memory(Design& design, const Hardware& hardware) {
 int max_thread_sums(const Design& design, const GemmProblem& problem) {
   constexpr int kRegistersPerSm = 65536;
   const Config& config = design.config;
-  const bool moves_registers = design.is_hopper() && design.threads > 256 && config.blocks_per_sm == 1;
-  const int registers =
-      moves_registers ? 240 : std::min(kRegistersPerSm / (design.threads * config.blocks_per_sm), 255);
+  int registers = std::min(kRegistersPerSm / (design.threads * config.blocks_per_sm), 255);
+  if (design.is_hopper() && design.threads > 256) registers = config.row_parts == 3 ? 160 : 240;  // From the producer.
   const bool is_plain = !problem.c.present() && !problem.bias.present() && !problem.a_scale.present() &&
                         !problem.b_scale.present() && problem.activation == Activation::none &&
                         !config.shares_tiles && problem.batch == 1 && design.stores_with_tma();
@@ -101,8 +100,9 @@ const char* why_illegal_on_hopper(const Design& design, const GemmProblem& probl
   if (problem.a.dtype == DType::f32 && problem.math == Math::exact)
     return "wgmma takes f32 only as tf32 or tf32x3";
   if (config.packs) return "wgmma always packs what it cannot read";
-  if (config.column_parts != 1 || config.row_parts * config.teams > 2)
-    return "a block has one or two consumers";
+  if (config.blocks_per_sm != 1) return "a wgmma block takes a whole SM";
+  if (config.column_parts != 1 || config.row_parts * config.teams > (config.teams > 1 ? 2 : 3))
+    return "up to three consumers share a tile, or two take turns";
   if (config.tile_columns > 256 ||
       config.tile_columns % (design.element_bytes == 1 && config.tile_columns > 32 ? 16 : 8) != 0) {
     return "wgmma has no such width";

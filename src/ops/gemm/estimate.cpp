@@ -153,6 +153,12 @@ class Estimator {
            live_right_lines_ * (config_.cluster_rows > 1 ? kCost.multicast_part : 1);
   }
 
+  /// Whether a tile's lines lie across those of the cache, if the operand has no padding of its own.
+  [[nodiscard]] bool straddles(const Side& side, std::int64_t rows) const {
+    const std::int64_t length = side.form.layout == Layout::column_major ? rows : extents_.depth;
+    return !side.packed && length * design_.element_bytes % kLineBytes != 0;
+  }
+
   [[nodiscard]] double loading() const {
     // Requests that neighbouring SMs make for the same line at about the same time are merged on their way to
     // L2. So a cluster does best to share the operand that its neighbours do not.
@@ -165,9 +171,12 @@ class Estimator {
     const double l2 =
         mean_stages_ * kCost.l2_clocks_per_line * (distinct + kCost.l2_shared_part * fetched_lines());
 
+    const double lines = left_lines_ + right_lines_;
+    const double straddling = (straddles(design_.left, extents_.rows) ? live_left_lines_ / config_.cluster_columns : 0) +
+                              (straddles(design_.right, extents_.columns) ? live_right_lines_ / config_.cluster_rows : 0);
     const double boxes = design_.is_hopper() ? 2 * config_.slabs * kCost.box_clocks : 0;
     const double port =
-        units_per_sm_ * stages_ * ((left_lines_ + right_lines_) * kCost.sm_clocks_per_line + boxes);
+        units_per_sm_ * stages_ * (lines * kCost.sm_clocks_per_line + straddling * kCost.straddle_clocks + boxes);
     const double latency = stages_ * kCost.load_latency / (config_.stages - 1);
     return overlapped(l2, port, latency);
   }

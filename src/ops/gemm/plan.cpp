@@ -37,7 +37,7 @@ std::string describe_block(const Design& design) {
     return config.teams == 1 ? warps : fmt::format("{} tiles at once, one for each warp", config.teams);
   }
   if (config.teams > 1) return "a producer and two consumers that take alternate tiles (ping-pong)";
-  return config.row_parts > 1 ? "a producer and two consumers that split each tile (cooperative)"
+  return config.row_parts > 1 ? fmt::format("a producer and {} consumers that split each tile (cooperative)", config.row_parts)
                               : "a producer and one consumer";
 }
 

@@ -51,7 +51,7 @@ void add_hopper_tile(Collector& collector, Config config) {
   collector.add(ping_pong);
   add_multicasts(ping_pong);
 
-  config.row_parts = config.tile_rows % 128 == 0 ? 2 : 1;
+  config.row_parts = config.tile_rows % 128 == 0 ? 2 : config.tile_rows == 192 ? 3 : 1;
   collector.add_with_sharing(config);
   add_multicasts(config);
   for (const Number splits : std::array<Number, 4>{2, 3, 4, 8}) {

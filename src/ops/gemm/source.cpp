@@ -85,10 +85,10 @@ std::string engine_constants(const GemmProblem& family, const Design& design) {
   const bool splits = family.math == Math::tf32x3;
   if (design.is_hopper()) {
     return fmt::format(
-        "  static constexpr int kConsumers = {}, kBlocksPerSm = {};\n"
+        "  static constexpr int kConsumers = {};\n"
         "  static constexpr bool kPingPong = {}, kSwapped = {}, kConstantWeights = {};\n"
         "  using Accumulation = {}Accumulation;",
-        config.row_parts * config.teams, config.blocks_per_sm, config.teams > 1, config.swapped,
+        config.row_parts * config.teams, config.teams > 1, config.swapped,
         family.constant_weights && !(config.swapped ? design.left : design.right).packed,
         splits ? "Split" : "Direct");
   }
