@@ -69,7 +69,7 @@ class BatchInvariance : public ::testing::TestWithParam<std::pair<DType, Math>> 
     return out.read();
   }
 
-  /// The fastest kernel that swaps the operands, or that does not.
+  /// The fastest kernel that swaps the operands, or that does not. Nothing, if there is none.
   std::string best_config(bool swapped) {
     const Problem posed = problem(operation(128, 1, Tensor(DType::f32, {1, 128, n_})), options);
     for (const Plan& candidate : candidates(posed, backend_target(), 1000, options.runtime)) {
@@ -102,7 +102,7 @@ TEST_P(BatchInvariance, GivesARowTheSameBitsInAnyCompany) {
   EXPECT_TRUE(ends_as_all_does(std::span(batch).last(batch.size() / 3)));
   for (const bool swapped : {false, true}) {
     const std::string config = best_config(swapped);
-    ASSERT_FALSE(config.empty());
+    ASSERT_EQ(config.empty(), swapped && options.math == Math::tf32x3 && backend_target().capability() >= 80);
     EXPECT_TRUE(ends_as_all_does(product(128, 1, config))) << config;
   }
 }

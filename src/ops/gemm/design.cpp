@@ -188,6 +188,10 @@ const char* Design::why_illegal(const GemmProblem& problem, const Hardware& hard
   if (problem.batch_invariant && (config.shares_tiles || config.cluster_splits > 1)) {
     return "batch_invariant forbids splitting the depth";
   }
+  if (problem.batch_invariant && problem.math == Math::tf32x3 && config.swapped &&
+      config.engine != Engine::simt) {
+    return "batch_invariant forbids swapping under tf32x3, which would reorder its three products";
+  }
   if (config.cluster_size() > hardware.sms) return "a cluster needs an SM for each block";
   if (const char* rule =
           (is_hopper() ? why_illegal_on_hopper : why_illegal_portably)(*this, problem, hardware))
