@@ -62,12 +62,13 @@ class HopperGemm {
 
   static constexpr bool kStoresWithTma = Config::Out::kAligned && Config::kStagingBuffers > 0;
 
-  // The warpgroups start with equal shares of the registers. The new shares must not add up to more, or the kernel
-  // hangs: the assembler does not check that.
+  // The warpgroups start with equal shares of the registers. The new shares must not add up to more, or the
+  // kernel hangs: the assembler does not check that.
   static constexpr bool kMovesRegisters = Config::kConsumers > 1;
   static constexpr int kFirstRegisters = 512 / (Config::kConsumers + 1) / 8 * 8;
   static constexpr int kProducerRegisters = Config::kConsumers == 3 ? 32 : Sums::kValues > 192 ? 24 : 40;
-  static constexpr int kConsumerRegisters = kFirstRegisters + (kFirstRegisters - kProducerRegisters) / Config::kConsumers;
+  static constexpr int kConsumerRegisters =
+      kFirstRegisters + (kFirstRegisters - kProducerRegisters) / Config::kConsumers;
 
   enum NamedBarrier : std::uint32_t { kFirstConsumersTurn = 1, kSecondConsumersTurn, kRingIsFree };
   static constexpr int kConsumerThreads = Config::kConsumers * kWarpgroupThreads;
@@ -92,7 +93,6 @@ class HopperGemm {
     const auto load_right = [&](std::uint32_t block, std::uint32_t stage) {
       right.load(block, ring.data(stage) + LeftTile::kBytes, ring.full_barrier(stage));
     };
-    constexpr std::uint32_t kStageBytes = decltype(left)::kBytes + decltype(right)::kBytes;
 
     Scheduler scheduler(params, ptx::block_index());
     WorkItem item;
@@ -110,7 +110,7 @@ class HopperGemm {
 #pragma unroll 1
     for (std::uint32_t i = 0; i < early_blocks; ++i) {
       if constexpr (Config::kConstantWeights) {
-        ring.acquire(cursor, kStageBytes);
+        ring.acquire(cursor, params.loaded_bytes);
         Config::kSwapped ? load_left(item.first_block + i, i) : load_right(item.first_block + i, i);
         cursor.advance();
       } else {
@@ -129,7 +129,7 @@ class HopperGemm {
     while (true) {
 #pragma unroll 1
       for (std::uint32_t block = item.first_block; block < item.first_block + item.blocks; ++block) {
-        ring.acquire(cursor, kStageBytes);
+        ring.acquire(cursor, params.loaded_bytes);
         load_left(block, cursor.stage);
         load_right(block, cursor.stage);
         cursor.advance();

@@ -13,9 +13,6 @@ namespace jitgemm::kernels {
 template <class Tile, int kSharingBlocks>
 class TmaLoader {
  public:
-  /// What lands in each block's stage, whoever asked for it.
-  static constexpr int kBytes = Tile::kBytes;
-
   JITGEMM_DEVICE TmaLoader(const CUtensorMap& map, const MapSteps& steps, bool streams, std::uint32_t rank)
       : map_(map),
         steps_(steps),

@@ -54,6 +54,9 @@ struct GemmParams {
   std::uint32_t rows, columns, depth;
   BatchShape batch;
 
+  /// What the copy engine brings into a stage. It is less than the stage if an operand has fewer rows than
+  /// its tile.
+  std::uint32_t loaded_bytes;
   /// The depth blocks of the weights that are asked for before the previous kernel has ended.
   std::uint32_t early_blocks;
   /// Whether an operand is read only once, so that it need not displace the other from L2.

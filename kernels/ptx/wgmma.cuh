@@ -31,8 +31,8 @@ JITGEMM_DEVICE void wgmma_wait() {
 }
 
 /// The compiler does not know that a wait changes the sums. This keeps it from reading one any earlier.
-JITGEMM_DEVICE void pin_register(float& sum) { asm volatile("" : "+f"(sum)::"memory"); }
-JITGEMM_DEVICE void pin_register(std::int32_t& sum) { asm volatile("" : "+r"(sum)::"memory"); }
+JITGEMM_DEVICE void pin_register(float& sum) { asm volatile("" : "+f"(sum)); }
+JITGEMM_DEVICE void pin_register(std::int32_t& sum) { asm volatile("" : "+r"(sum)); }
 
 }  // namespace jitgemm::kernels::ptx
 

@@ -162,16 +162,15 @@ void GemmPlan::bind(const Call& call, const Scratch& scratch, Steps& steps) cons
     return;
   }
   if (problem_.k > 0) {
-    const auto add_input = [&](kernels::CUtensorMap& map, const Side& side, const Stack& stack, int rows,
-                               int sharers) {
+    const auto add_input = [&](kernels::CUtensorMap& map, const Side& side, const Stack& stack) {
+      const int rows = design_.loaded_rows(side, stack.rows);
+      params.loaded_bytes += narrow(config.slabs * rows * kLineBytes);
       const int box_lines = side.form.layout == Layout::row_major ? rows : kLineBytes / design_.element_bytes;
-      return add_tensor_map(step, map, stack.as_lines(side.form.layout), batch, box_lines / sharers,
-                            problem_.math == Math::tf32);
+      return add_tensor_map(step, map, stack.as_lines(side.form.layout), batch,
+                            box_lines / side.sharing_blocks, problem_.math == Math::tf32);
     };
-    params.left_steps =
-        add_input(params.left_map, design_.left, left, config.tile_rows, config.cluster_columns);
-    params.right_steps =
-        add_input(params.right_map, design_.right, right, config.tile_columns, config.cluster_rows);
+    params.left_steps = add_input(params.left_map, design_.left, left);
+    params.right_steps = add_input(params.right_map, design_.right, right);
   }
   if (design_.stores_with_tma()) {
     params.out_steps =

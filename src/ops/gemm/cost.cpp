@@ -27,17 +27,17 @@ std::int64_t partial_sum_bytes(const Design& design, std::int64_t workers) {
 }
 
 std::int64_t packed_pitch(std::int64_t line_bytes) {
-  // The copy engine takes twice as long over a box whose lines straddle those of the cache. Short lines are not worth
-  // the padding.
-  return round_up(line_bytes, line_bytes > 3 * kernels::kLineBytes ? kernels::kLineBytes : kernels::kChunkBytes);
+  // The copy engine takes twice as long over a box whose lines straddle those of the cache. Short lines are
+  // not worth the padding.
+  return round_up(line_bytes,
+                  line_bytes > 3 * kernels::kLineBytes ? kernels::kLineBytes : kernels::kChunkBytes);
 }
 
 std::int64_t packed_bytes(const Design& design, const Side& side, std::int64_t rows, std::int64_t depth,
                           std::int64_t matrices) {
   if (!side.packed) return 0;
   const bool row_major = side.form.layout == Layout::row_major;
-  const std::int64_t pitch =
-      packed_pitch((row_major ? depth : rows) * design.element_bytes);
+  const std::int64_t pitch = packed_pitch((row_major ? depth : rows) * design.element_bytes);
   return round_up(matrices * (row_major ? rows : depth) * pitch,
                   static_cast<std::int64_t>(kWorkspaceAlignment));
 }
@@ -47,11 +47,19 @@ std::int64_t band_height(const Hardware& hardware, const Design& design, const W
   if (config.x_band > 0) return std::min<std::int64_t>(config.x_band, workload.row_tiles);  // EXPERIMENT
   const double rows = config.tile_rows * config.cluster_rows;
   const double columns = config.tile_columns * config.cluster_columns;
+  const double line_bytes =
+      static_cast<double>(workload.depth_blocks + 1) * config.slabs * kernels::kLineBytes;
+  const double cacheable_bytes = hardware.l2_bytes / 3;
+  // Neighbouring SMs' requests for one line merge on their way to L2. If a cluster already shares right, its
+  // neighbours should share left, by running along a row. That needs right to stay in L2 until the next row
+  // wants it.
+  const bool right_stays =
+      workload.tiles <= workload.workers ||
+      static_cast<double>(workload.column_tiles) * columns * line_bytes < cacheable_bytes;
+  if (config.cluster_rows > 1 && right_stays) return 1;
   // A wave should cover a square. But if a taller band's part of left stays in L2, right is read fewer times.
   const double square = std::sqrt(static_cast<double>(workload.workers) * columns / rows);
-  const double band_bytes =
-      rows * static_cast<double>(workload.depth_blocks + 1) * config.slabs * kernels::kLineBytes;
-  const double height = std::max({square, hardware.l2_bytes / 3 / band_bytes, 1.0});
+  const double height = std::max({square, cacheable_bytes / (rows * line_bytes), 1.0});
   const auto bands =
       static_cast<std::int64_t>(std::max(static_cast<double>(workload.row_tiles) / height + 0.7, 1.0));
   return ceil_div(workload.row_tiles, bands);

@@ -26,7 +26,7 @@ Form transposed(Form form) {
   return form;
 }
 
-Side make_side(const Form& source, int rows, const Config& config, bool splits_inputs) {
+Side make_side(const Form& source, int rows, int sharing_blocks, const Config& config, bool splits_inputs) {
   const int bytes = static_cast<int>(size_of(source.dtype));
   // Tensor cores transpose only 16-bit types as they read shared memory. Plain loads manage fp32 too.
   const bool can_transpose = config.engine == Engine::wgmma ? bytes == 2 : bytes >= 2;
@@ -36,7 +36,7 @@ Side make_side(const Form& source, int rows, const Config& config, bool splits_i
                                                                                         : Layout::row_major;
   const bool is_best = source.aligned && source.layout == best && !splits_inputs;
 
-  Side side{source, source, !is_best && (config.engine == Engine::wgmma || config.packs), 0};
+  Side side{source, source, !is_best && (config.engine == Engine::wgmma || config.packs), 0, sharing_blocks};
   if (side.packed) {
     side.form = {source.dtype, best, true};
   } else if (source.layout == Layout::column_major && !keeps_columns) {
@@ -84,7 +84,8 @@ int max_thread_sums(const Design& design, const GemmProblem& problem) {
   constexpr int kRegistersPerSm = 65536;
   const Config& config = design.config;
   int registers = std::min(kRegistersPerSm / (design.threads * config.blocks_per_sm), 255);
-  if (design.is_hopper() && design.threads > 256) registers = config.row_parts == 3 ? 160 : 240;  // From the producer.
+  if (design.is_hopper() && design.threads > 256)
+    registers = config.row_parts == 3 ? 160 : 240;  // From the producer.
   const bool is_plain = !problem.c.present() && !problem.bias.present() && !problem.a_scale.present() &&
                         !problem.b_scale.present() && problem.activation == Activation::none &&
                         !config.shares_tiles && problem.batch == 1 && design.stores_with_tma();
@@ -165,8 +166,10 @@ Design::Design(const GemmProblem& problem, const Hardware& hardware, const Confi
       out_bytes(static_cast<int>(size_of(problem.out.dtype))),
       splits_inputs(is_hopper() && problem.math == Math::tf32x3) {
   const Form b = transposed(problem.b);
-  left = make_side(config.swapped ? b : problem.a, config.tile_rows, config, splits_inputs);
-  right = make_side(config.swapped ? problem.a : b, config.tile_columns, config, splits_inputs);
+  left = make_side(config.swapped ? b : problem.a, config.tile_rows, config.cluster_columns, config,
+                   splits_inputs);
+  right = make_side(config.swapped ? problem.a : b, config.tile_columns, config.cluster_rows, config,
+                    splits_inputs);
   stage_bytes = config.slabs * (left.slab_bytes + right.slab_bytes);
   fragment_columns = config.tile_columns / config.column_parts;
   if (is_hopper()) {
@@ -207,6 +210,13 @@ Extents Design::extents_of(const GemmProblem& problem) const {
       splits_inputs ? 2 * round_up(std::int64_t{problem.k}, kLineBytes / 4) : problem.k;
   if (config.swapped) return {problem.n, problem.m, depth, problem.batch, problem.b_batch, problem.a_batch};
   return {problem.m, problem.n, depth, problem.batch, problem.a_batch, problem.b_batch};
+}
+
+int Design::loaded_rows(const Side& side, std::int64_t operand_rows) const {
+  const int tile_rows = side.slab_bytes / kLineBytes;
+  const bool is_one_box = side.form.layout == Layout::row_major && side.sharing_blocks == 1;
+  return is_hopper() && is_one_box ? static_cast<int>(std::min<std::int64_t>(tile_rows, operand_rows))
+                                   : tile_rows;
 }
 
 Form Design::over_output(const Form& form) const { return config.swapped ? transposed(form) : form; }

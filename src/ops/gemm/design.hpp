@@ -15,6 +15,7 @@ struct Side {
   Form form;    ///< As the GEMM kernel reads it.
   bool packed;  ///< Whether a copy in the workspace stands between the two.
   int slab_bytes;
+  int sharing_blocks;  ///< That load each tile together.
 };
 
 /// A problem's sizes in the kernel's coordinates.
@@ -31,6 +32,10 @@ struct Design {
   [[nodiscard]] const char* why_illegal(const GemmProblem& problem, const Hardware& hardware) const;
 
   [[nodiscard]] Extents extents_of(const GemmProblem& problem) const;
+  /// The rows of a tile that the copy engine loads, given the operand's. Rows past the end would cost it more
+  /// than real ones, and only ever reach results that are dropped, so an operand lower than its tile gets a
+  /// lower box.
+  [[nodiscard]] int loaded_rows(const Side& side, std::int64_t operand_rows) const;
   /// A form of the formula in the kernel's coordinates, if it lies over the output.
   [[nodiscard]] Form over_output(const Form& form) const;
 

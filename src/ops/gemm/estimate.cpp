@@ -48,13 +48,9 @@ class Estimator {
         real(ceil_div(ceil_div(work.workers * config_.cluster_size(), teams), hardware.sms) * teams);
     mean_stages_ = real(work.tiles) * real(work.depth_blocks) * config_.cluster_rows *
                    config_.cluster_columns / hardware.sms;
-    // Rows past the end are filled in without a load.
-    left_lines_ = config_.slabs * real(design.left.slab_bytes) / kLineBytes;
-    right_lines_ = config_.slabs * real(design.right.slab_bytes) / kLineBytes;
-    live_left_lines_ =
-        left_lines_ * real(extents.rows) / real(work.row_tiles * config_.tile_rows * config_.cluster_rows);
-    live_right_lines_ = right_lines_ * real(extents.columns) /
-                        real(work.column_tiles * config_.tile_columns * config_.cluster_columns);
+    left_ = lines_of(design.left, extents.rows, config_.tile_rows, work.row_tiles * config_.cluster_rows);
+    right_ = lines_of(design.right, extents.columns, config_.tile_columns,
+                      work.column_tiles * config_.cluster_columns);
   }
 
   [[nodiscard]] Estimate run() const {
@@ -62,12 +58,15 @@ class Estimator {
     Estimate time;
     time.arithmetic = us * (design_.is_hopper() ? hopper_arithmetic() : portable_arithmetic());
     time.loading = us * loading();
-    time.memory = memory_us();
+    // Memory is slower while L2 is busy with other traffic, and while some SMs have nothing to ask for.
+    const double idle = std::max(1 - mean_stages_ / (stages_ * units_per_sm_ + 1e-9), 0.0);
+    time.memory = memory_us() * (1 + kCost.idle_memory_scale * idle * idle) +
+                  us * kCost.l2_interference * mean_stages_ * served_lines();
     time.reduction = us * reduction();
     time.packing = packing_us();
     time.launch = (design_.is_hopper() ? kCost.launch_us : kCost.portable_launch_us) +
                   (config_.cluster_size() > 1 ? kCost.cluster_launch_us : 0) +
-                  us * kCost.first_stage_per_line * (left_lines_ + right_lines_);
+                  us * kCost.first_stage_per_line * (left_.loaded + right_.loaded);
 
     // Only the last epilogue is bare for certain. Others overlap with loading, and with any other team's
     // arithmetic.
@@ -86,6 +85,26 @@ class Estimator {
   }
 
  private:
+  /// One operand's lines of 128 bytes in a stage.
+  struct Lines {
+    double loaded;
+    double live;       ///< On average over the tiles. The others lie past the operand's end.
+    double dead_last;  ///< In the last tile.
+    double used_part;  ///< Of the rows that are multiplied.
+    bool straddle;  ///< Whether they lie across those of the cache, if the operand has no padding of its own.
+  };
+
+  [[nodiscard]] Lines lines_of(const Side& side, std::int64_t rows, int tile_rows, std::int64_t tiles) const {
+    const double loaded = design_.loaded_rows(side, rows);
+    const double used_part = real(rows) / real(tiles * tile_rows);
+    const bool across = side.form.layout == Layout::column_major;
+    const double live = across ? loaded : used_part * tile_rows;
+    const double dead_last = across ? 0 : loaded - std::max(real(rows - (tiles - 1) * tile_rows), 0.0);
+    const bool straddle =
+        !side.packed && (across ? rows : extents_.depth) * design_.element_bytes % kLineBytes != 0;
+    return {config_.slabs * loaded, config_.slabs * live, config_.slabs * dead_last, used_part, straddle};
+  }
+
   /// The wgmmas of a stage, for the whole block.
   [[nodiscard]] double wgmmas() const {
     constexpr int kStepsPerSlab = 4;
@@ -99,17 +118,17 @@ class Estimator {
 
   [[nodiscard]] double hopper_arithmetic() const {
     const double shared = kCost.shared_read_scale * shared_read_lines() +
-                          kCost.shared_write_scale * (left_lines_ + right_lines_);
+                          kCost.shared_write_scale * (left_.loaded + right_.loaded);
     const double latency = kCost.stage_latency + kCost.wgmma_latency * wgmmas() / config_.row_parts;
     return stages_ * overlapped(kCost.tensor_scale * tensor_clocks(), shared, latency) +
            items_ * kCost.tile_latency;
   }
 
   [[nodiscard]] double hopper_energy() const {
-    const double live = live_left_lines_ / left_lines_ * live_right_lines_ / right_lines_ *
-                        std::min(config_.tile_rows / 64.0, 1.0);
+    const double live = left_.used_part * right_.used_part * std::min(config_.tile_rows / 64.0, 1.0);
     return mean_stages_ * (kCost.tensor_energy * tensor_clocks() * live +
-                           kCost.shared_energy * shared_read_lines() + kCost.fetch_energy * fetched_lines());
+                           kCost.shared_energy * shared_read_lines() + kCost.fetch_energy * served_lines()) +
+           kCost.memory_energy * memory_us() * hardware_.clock_mhz;
   }
 
   [[nodiscard]] double portable_arithmetic() const {
@@ -149,34 +168,35 @@ class Estimator {
 
   /// The lines of a stage that its block asks L2 for.
   [[nodiscard]] double fetched_lines() const {
-    return live_left_lines_ * (config_.cluster_columns > 1 ? kCost.multicast_part : 1) +
-           live_right_lines_ * (config_.cluster_rows > 1 ? kCost.multicast_part : 1);
+    return left_.live * (config_.cluster_columns > 1 ? kCost.multicast_part : 1) +
+           right_.live * (config_.cluster_rows > 1 ? kCost.multicast_part : 1);
   }
 
-  /// Whether a tile's lines lie across those of the cache, if the operand has no padding of its own.
-  [[nodiscard]] bool straddles(const Side& side, std::int64_t rows) const {
-    const std::int64_t length = side.form.layout == Layout::column_major ? rows : extents_.depth;
-    return !side.packed && length * design_.element_bytes % kLineBytes != 0;
+  /// The lines of a stage that L2 must serve for each block. Requests that neighbouring SMs make for the same
+  /// line at about the same time are merged on their way there.
+  [[nodiscard]] double served_lines() const {
+    const double neighbours =
+        config_.cluster_size() > 1 ? kCost.neighbouring_clusters : kCost.neighbouring_blocks;
+    const double group =
+        work_.shared_tiles > 0 || config_.cluster_splits > 1 ? kCost.neighbouring_splits : neighbours;
+    const double down = std::min(real(work_.band_height), group);
+    const double across = std::min(real(work_.column_tiles), group / down);
+    const double distinct =
+        left_.live / (across * config_.cluster_columns) + right_.live / (down * config_.cluster_rows);
+    return distinct + kCost.merged_request_part * fetched_lines();
   }
 
   [[nodiscard]] double loading() const {
-    // Requests that neighbouring SMs make for the same line at about the same time are merged on their way to
-    // L2. So a cluster does best to share the operand that its neighbours do not.
-    constexpr double kNeighbours = 16;
-    const double group = work_.shared_tiles > 0 ? 1 : kNeighbours / config_.cluster_size();
-    const double down = std::min(real(work_.band_height), group);
-    const double across = std::min(real(work_.column_tiles), group / down);
-    const double distinct = live_left_lines_ / (across * config_.cluster_columns) +
-                            live_right_lines_ / (down * config_.cluster_rows);
-    const double l2 =
-        mean_stages_ * kCost.l2_clocks_per_line * (distinct + kCost.l2_shared_part * fetched_lines());
-
-    const double lines = left_lines_ + right_lines_;
-    const double straddling = (straddles(design_.left, extents_.rows) ? live_left_lines_ / config_.cluster_columns : 0) +
-                              (straddles(design_.right, extents_.columns) ? live_right_lines_ / config_.cluster_rows : 0);
-    const double boxes = design_.is_hopper() ? 2 * config_.slabs * kCost.box_clocks : 0;
+    const double l2 = mean_stages_ * kCost.l2_clocks_per_line * served_lines();
+    const auto port_clocks = [&](const Lines& lines, const Side& side) {
+      // With few tiles for each worker, the one that has the ragged tile finishes last.
+      const double dead = std::max(lines.loaded - lines.live, lines.dead_last / items_);
+      return lines.loaded * kCost.sm_clocks_per_line +
+             (design_.is_hopper() ? config_.slabs * kCost.box_clocks + dead * kCost.dead_line_clocks : 0) +
+             (lines.straddle ? lines.live * kCost.straddle_clocks / side.sharing_blocks : 0);
+    };
     const double port =
-        units_per_sm_ * stages_ * (lines * kCost.sm_clocks_per_line + straddling * kCost.straddle_clocks + boxes);
+        units_per_sm_ * stages_ * (port_clocks(left_, design_.left) + port_clocks(right_, design_.right));
     const double latency = stages_ * kCost.load_latency / (config_.stages - 1);
     return overlapped(l2, port, latency);
   }
@@ -190,14 +210,17 @@ class Estimator {
 
   [[nodiscard]] double memory_us() const {
     const double bands = std::ceil(real(work_.row_tiles) / real(work_.band_height));
-    const double rereads =
-        right_bytes() > hardware_.l2_bytes / 3 ? (bands - 1) * right_bytes() * real(extents_.batch) : 0;
+    const bool right_stays = work_.tiles <= work_.workers || right_bytes() < hardware_.l2_bytes / 3;
+    const double rereads = !right_stays ? (bands - 1) * right_bytes() * real(extents_.batch) : 0;
     const double reads =
         left_bytes() * real(extents_.left_matrices) + right_bytes() * real(extents_.right_matrices);
     const double writes =
         real(extents_.rows) * real(extents_.columns) * real(extents_.batch) * real(design_.out_bytes);
     return (reads * (kCost.read_scale + kCost.short_line_scale / config_.slabs) +
-            rereads * kCost.reread_scale + writes * kCost.write_scale) /
+            rereads * kCost.reread_scale +
+            writes * (kCost.write_scale + (config_.tile_columns * design_.out_bytes % kLineBytes != 0
+                                               ? kCost.partial_write_scale
+                                               : 0))) /
            hardware_.memory_bytes_per_us;
   }
 
@@ -219,9 +242,13 @@ class Estimator {
     const double warps = live_warps() / config_.cluster_splits * (design_.is_hopper() ? 1 : units_per_sm_);
     // Single elements cost the same whatever their size.
     const double unit = pairs ? 1 : 2.0 / design_.out_bytes;
-    return kCost.epilogue_latency + design_.fragment_rows * unit *
-                                        (staged * (strips.alone + strips.crowded * warps) +
-                                         (line_bytes - staged) * (rest.alone + rest.crowded * warps));
+    const double straddle = config_.tile_columns * design_.out_bytes % kLineBytes != 0
+                                ? kCost.straddled_store * staged * warps * design_.fragment_rows
+                                : 0;
+    return kCost.epilogue_latency + straddle +
+           design_.fragment_rows * unit *
+               (staged * (strips.alone + strips.crowded * warps) +
+                (line_bytes - staged) * (rest.alone + rest.crowded * warps));
   }
 
   [[nodiscard]] double reduction() const {
@@ -236,7 +263,7 @@ class Estimator {
         work_.depth_blocks % work_.blocks_per_worker == 0 ? 0 : real(work_.blocks_per_worker);
     return kCost.workspace_reduction_latency + bytes * units_per_sm_ * kCost.workspace_spill_per_byte +
            others * (kCost.workspace_gather_per_piece + bytes * kCost.workspace_gather_per_byte) +
-           out_of_step * units_per_sm_ * (left_lines_ + right_lines_) * kCost.stream_k_slowdown;
+           out_of_step * units_per_sm_ * (left_.loaded + right_.loaded) * kCost.stream_k_slowdown;
   }
 
   [[nodiscard]] double packing_us() const {
@@ -262,7 +289,7 @@ class Estimator {
   double stages_, items_;  ///< That the busiest worker goes through.
   double units_per_sm_;    ///< The blocks, or teams, that share the busiest SM.
   double mean_stages_;     ///< Over all SMs.
-  double left_lines_, right_lines_, live_left_lines_, live_right_lines_;  ///< Of 128 bytes, in a stage.
+  Lines left_, right_;
 };
 
 }  // namespace

@@ -37,8 +37,9 @@ std::string describe_block(const Design& design) {
     return config.teams == 1 ? warps : fmt::format("{} tiles at once, one for each warp", config.teams);
   }
   if (config.teams > 1) return "a producer and two consumers that take alternate tiles (ping-pong)";
-  return config.row_parts > 1 ? fmt::format("a producer and {} consumers that split each tile (cooperative)", config.row_parts)
-                              : "a producer and one consumer";
+  return config.row_parts > 1
+             ? fmt::format("a producer and {} consumers that split each tile (cooperative)", config.row_parts)
+             : "a producer and one consumer";
 }
 
 std::string describe_route(std::string_view name, const Side& side, const Design& design) {
@@ -75,8 +76,12 @@ GemmPlan::GemmPlan(const GemmProblem& problem, const Hardware& hardware, const D
                         : std::max(kPrefetchBytes / (config.slabs * weights.slab_bytes), 1);
   early_blocks_ = dependent_launch_ && !weights.packed ? early : 0;
   if (config.x_early > 0) early_blocks_ = config.x_early - 1;  // EXPERIMENT
-  left_streams_ = work.column_tiles == 1 && work.row_tiles > 1;
-  right_streams_ = work.row_tiles == 1 && work.column_tiles > 1;
+  // Where a problem is bound by memory, the large operand's lines are dead as soon as they have been read.
+  constexpr std::int64_t kFewRows = 256;
+  left_streams_ = extents_.columns <= kFewRows && extents_.rows > extents_.columns &&
+                  extents_.left_matrices == extents_.batch;
+  right_streams_ = extents_.rows <= kFewRows && extents_.columns > extents_.rows &&
+                   extents_.right_matrices == extents_.batch;
   if (config.x_hint > 0)
     left_streams_ = (config.x_hint - 1) & 1, right_streams_ = (config.x_hint - 1) & 2;  // EXPERIMENT
 

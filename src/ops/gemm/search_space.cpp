@@ -1,6 +1,7 @@
 // The designs that the cost model chooses from. Many more are legal, and can be pinned.
 #include <algorithm>
 #include <array>
+#include <bit>
 
 #include "ops/gemm/design.hpp"
 #include "params/geometry.cuh"
@@ -34,41 +35,69 @@ class Collector {
 };
 
 /// Small tiles take deeper stages, so that a trip through the barriers always moves a fair number of bytes.
-Number deep_slabs(int rows, int columns) { return rows + columns <= 64 ? 4 : rows + columns <= 144 ? 2 : 1; }
+Number deep_slabs(int rows, int columns) { return rows + columns <= 64 ? 4 : rows + columns <= 128 ? 2 : 1; }
+
+/// The tile by itself and, if it is large enough to be bound by loading, in clusters that share either
+/// operand.
+void add_with_multicast(Collector& collector, Config config) {
+  collector.add(config);
+  if (config.tile_rows * config.tile_columns < 128 * 64) return;
+  config.cluster_rows = 2;
+  collector.add(config);
+  std::swap(config.cluster_rows, config.cluster_columns);
+  collector.add(config);
+}
 
 void add_hopper_tile(Collector& collector, Config config) {
-  const int area = config.tile_rows * config.tile_columns;
-  const auto add_multicasts = [&](Config base) {
-    if (area < 128 * 64) return;
-    base.cluster_rows = 2;
-    collector.add(base);
-    std::swap(base.cluster_rows, base.cluster_columns);
-    collector.add(base);
-  };
-
+  const int rows = config.tile_rows;
+  const int columns = config.tile_columns;
   Config ping_pong = config;
   ping_pong.teams = 2;
-  collector.add(ping_pong);
-  add_multicasts(ping_pong);
+  if (rows <= 128) add_with_multicast(collector, ping_pong);
 
-  config.row_parts = config.tile_rows % 128 == 0 ? 2 : config.tile_rows == 192 ? 3 : 1;
-  collector.add_with_sharing(config);
-  add_multicasts(config);
+  config.row_parts = static_cast<Number>(rows == 192 ? 3 : rows >= 128 ? 2 : 1);
+  // Where ping-pong fits, cooperating pays only if blocks have one tile each, whose epilogue it halves.
+  if (rows >= 128) add_with_multicast(collector, config);
+
+  // Splitting the depth evens out the work by itself, so it needs few widths.
+  if (rows < 32 || rows > 128 || columns < 16 || (columns > 64 && columns % 64 != 0 && columns != 144))
+    return;
+  if (std::has_single_bit(static_cast<unsigned>(columns)) && columns * 2 >= rows && columns <= rows * 2) {
+    Config sharing = config;
+    sharing.shares_tiles = true;
+    collector.add(sharing);
+  }
   for (const Number splits : std::array<Number, 4>{2, 3, 4, 8}) {
     config.cluster_splits = splits;
-    if (config.tile_rows <= 128) collector.add(config);
+    if (columns % 16 == 0 && columns <= 2 * rows && (rows > 32 || splits % 4 == 0)) collector.add(config);
   }
 }
 
-void add_hopper(Collector& collector, const GemmProblem& problem, bool swapped) {
-  for (const Number rows : std::array<Number, 7>{8, 16, 32, 64, 128, 192, 256}) {
-    for (Number columns = 8; columns <= 256; columns += columns < 64 ? 8 : 16) {
+/// Unless `stores_lines`, the kernel's output is transposed and goes out element by element. That suits only
+/// a narrow output, which is the point of swapping.
+void add_hopper(Collector& collector, const GemmProblem& problem, bool swapped, bool stores_lines) {
+  struct Heights {
+    Number rows, narrowest, widest, widest_transposed;
+  };
+  constexpr std::array<Heights, 6> kHeights{{{16, 8, 128, 16},
+                                             {32, 8, 128, 64},
+                                             {64, 8, 256, 128},
+                                             {128, 16, 256, 144},
+                                             {192, 128, 192, 0},
+                                             {256, 128, 192, 0}}};
+  for (const auto& [rows, narrowest, widest, widest_transposed] : kHeights) {
+    for (Number columns = narrowest; columns <= (stores_lines ? widest : widest_transposed);
+         columns += columns < 64 ? 8 : 16) {
+      const bool is_thin = rows <= 32 || (!stores_lines && rows == 64);
+      if (columns == 40 || columns == 240 || (is_thin && columns > 64 && columns < 128)) continue;
       Config config{.tile_rows = rows, .tile_columns = columns, .engine = Engine::wgmma, .swapped = swapped};
       config.slabs = problem.math == Math::tf32x3 ? 2 : deep_slabs(rows, columns);
       add_hopper_tile(collector, config);
-      if (config.slabs > 1 && columns % 32 == 0) {
+      // A deep stage is wasted on a shallow problem.
+      if (problem.math != Math::tf32x3 && config.slabs > 1 && columns % 32 == 0) {
         config.slabs = 1;
-        add_hopper_tile(collector, config);
+        config.teams = 2;
+        collector.add(config);
       }
     }
   }
@@ -82,14 +111,14 @@ void add_portable(Collector& collector, Engine engine, bool swapped) {
                                            {128, 128, 2, 2, 1, 2},
                                            {128, 128, 2, 4, 1, 1},
                                            {128, 64, 2, 2, 1, 2},
-                                           {128, 64, 2, 2, 1, 1},
+                                           {256, 64, 4, 1, 1, 2},
                                            {64, 128, 2, 2, 1, 2},
-                                           {64, 128, 2, 2, 1, 1},
                                            {64, 64, 2, 2, 1, 3},
                                            {64, 64, 2, 2, 1, 2},
+                                           {32, 128, 1, 4, 1, 3},
                                            {32, 128, 1, 4, 1, 2},
                                            {32, 64, 2, 2, 1, 3},
-                                           {16, 64, 1, 4, 1, 3},
+                                           {16, 64, 1, 4, 1, 4},
                                            {32, 32, 1, 1, 4, 3},
                                            {16, 16, 1, 1, 4, 3}}};
   for (const Shape& shape : kShapes) {
@@ -111,15 +140,15 @@ void add_portable(Collector& collector, Engine engine, bool swapped) {
 
 std::vector<Design> search_space(const GemmProblem& problem, const Hardware& hardware) {
   Collector collector(problem, hardware);
-  for (const bool swapped : {false, true}) {
-    add_hopper(collector, problem, swapped);
-  }
-  // Engines round differently, so batch invariance allows only one. SIMT is for what tensor cores cannot do.
-  for (const Engine engine : {Engine::mma, Engine::simt}) {
-    if (!collector.designs.empty() && (problem.batch_invariant || engine == Engine::simt)) break;
-
-    for (const bool swapped : {false, true}) add_portable(collector, engine, swapped);
-  }
+  const bool swap_to_store_lines = problem.out.layout == Layout::column_major;
+  add_hopper(collector, problem, swap_to_store_lines, true);
+  add_hopper(collector, problem, !swap_to_store_lines, false);
+  // Engines round differently, so batch invariance allows only one. Beside wgmma, mma is worth its place only
+  // where it saves a copy or packs tiny matrices. SIMT is for what tensor cores cannot do.
+  const bool mma_may_win =
+      !problem.batch_invariant && (problem.batch > 1 || !problem.a.aligned || !problem.b.aligned);
+  if (collector.designs.empty() || mma_may_win) add_portable(collector, Engine::mma, swap_to_store_lines);
+  if (collector.designs.empty()) add_portable(collector, Engine::simt, swap_to_store_lines);
   return std::move(collector.designs);
 }
 
