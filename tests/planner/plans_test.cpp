@@ -45,8 +45,11 @@ void expect_launchable(Launches& launches, const Gpu& gpu) {
   }
 }
 
-/// One copy of each input with its lines padded, or two under split precision, and the output, and 32 MiB.
+/// One copy of each input with its lines padded, or two under split precision, and the output,
+/// and 32 MiB.
 std::size_t workspace_allowance(const Problem& problem, bool split) {
+  // A line may be padded to a cache line only where that adds little, or where the split needs it.
+  const auto pitch = [&](std::size_t line) { return round_up(line, split || line > 256 ? 128U : 16U); };
   std::size_t bytes = 32U << 20U;
   for (const Operand& operand : problem.operands()) {
     const std::size_t axes = operand.shape.size();
@@ -56,9 +59,7 @@ std::size_t workspace_allowance(const Problem& problem, bool split) {
       matrices *= operand.strides[axis] != 0 ? operand.shape[axis] : 1;
     const std::size_t rows = operand.shape[axes - 2];
     const std::size_t columns = operand.shape[axes - 1];
-    const std::size_t unit = split ? 128 : 16;
-    const std::size_t padded =
-        std::max(rows * round_up(columns * size, unit), columns * round_up(rows * size, unit));
+    const std::size_t padded = std::max(rows * pitch(columns * size), columns * pitch(rows * size));
     if (operand.name == "a" || operand.name == "b") bytes += matrices * padded * (split ? 2 : 1);
     if (operand.is_output) bytes += matrices * rows * columns * size;
   }

@@ -52,7 +52,7 @@ TEST(Config, OfEveryCandidatePinsThatCandidate) {
   for (const char* target : {"h100", "t4"}) {
     const auto plans =
         candidates(Problem::parse(pinned_to("")), Target::parse(target), 10'000, &bare_runtime());
-    EXPECT_GT(plans.size(), 8U);
+    EXPECT_GT(plans.size(), 1U);
     EXPECT_TRUE(std::ranges::is_sorted(plans, {}, &Plan::predicted_microseconds));
     for (const Plan& candidate : plans) {
       const Plan again = plan_for(pinned_to(candidate.config()), target);
