@@ -52,9 +52,15 @@ template <class Form, class Values, class Function>
 JITGEMM_DEVICE void combine(Values& values, const View& view, const Place& place, Function function) {
   if constexpr (Form::kPresent) {
     const FragmentReader<Form> reader(view, place.from(Values::lane_row(), Values::lane_column()));
+    // The assembler starts loads as early as it may, even if it must spill sums for them. It moves none
+    // across a meeting of the warp, so those keep the values in flight within what is free.
+    constexpr int kValuesInFlight = 64;
+    constexpr bool kIsVector = Form::kLayout == Layout::per_row || Form::kLayout == Layout::per_column;
+    constexpr int kColumnsAtOnce = kValuesInFlight / 2 / (kIsVector ? 1 : Values::kCellRows);
     Packet<float, 2> operands[Values::kCellRows];
 #pragma unroll
     for (int column = 0; column < Values::kCellColumns; ++column) {
+      if (column % kColumnsAtOnce == 0) ptx::sync_warp();
 #pragma unroll
       for (int row = 0; row < Values::kCellRows; ++row) {
         // A vector is read once, and used again for the cells below or beside.

@@ -84,12 +84,15 @@ template <class Config>
 JITGEMM_DEVICE void pack_operands(const PackParams& params) {
   ptx::wait_for_previous_kernel();
   ptx::allow_next_kernel();
-  const std::uint32_t patch = ptx::block_index();
-  if (patch < params.left.patches) {
-    if constexpr (Config::Left::kPresent)
-      pack_patch<typename Config::Left, typename Config::Writer>(params.left, patch);
-  } else if constexpr (Config::Right::kPresent) {
-    pack_patch<typename Config::Right, typename Config::Writer>(params.right, patch - params.left.patches);
+#pragma unroll 1
+  for (std::uint32_t patch = ptx::block_index(); patch < params.left.patches + params.right.patches;
+       patch += ptx::block_count()) {
+    if (patch < params.left.patches) {
+      if constexpr (Config::Left::kPresent)
+        pack_patch<typename Config::Left, typename Config::Writer>(params.left, patch);
+    } else if constexpr (Config::Right::kPresent) {
+      pack_patch<typename Config::Right, typename Config::Writer>(params.right, patch - params.left.patches);
+    }
   }
 }
 

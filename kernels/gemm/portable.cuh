@@ -48,6 +48,10 @@ class PortableGemm {
     while (scheduler.has_next()) {
       const WorkItem item = scheduler.next();
 
+      const Place place = item.place.from(warp_row, warp_column);
+      // A multiplier may skip what lies beyond it, which is zeros.
+      int live_depth =
+          place.is_live() ? size_of<Config::kDepth>(params.depth) - item.first_block * Config::kTileDepth : 0;
       Sums sums;
       sums.fill(0);
 #pragma unroll 1
@@ -57,12 +61,13 @@ class PortableGemm {
         // refilled.
         if constexpr (ptx::kCapability >= 80) ptx::async_copy_wait<Config::kStages - 2>();
         kTeamWarps == 1 ? ptx::sync_warp() : ptx::sync_block();
-        Engine::multiply(sums, ring + stage * kStageBytes, warp_row, warp_column,
+        Engine::multiply(sums, ring + stage * kStageBytes, warp_row, warp_column, live_depth,
                          [&](int part) { feeder.template load_part<Engine::kLoadParts>(part); });
         stage = after(stage);
+        live_depth -= Config::kTileDepth;
       }
       Engine::finish(sums);
-      epilogue.run(sums, item, item.place.from(warp_row, warp_column));
+      epilogue.run(sums, item, place);
     }
     if constexpr (ptx::kCapability >= 80) ptx::async_copy_wait<0>();
   }

@@ -65,7 +65,7 @@ class MmaMultiplier {
   /// instructions.
   template <class LoadPart>
   JITGEMM_DEVICE static void multiply(Sums& sums, ptx::SharedAddress stage, std::uint32_t warp_row,
-                                      std::uint32_t warp_column, LoadPart load_part) {
+                                      std::uint32_t warp_column, int /*live_depth*/, LoadPart load_part) {
     const MmaOperandReader<LeftTile, true> left(stage, warp_row);
     const MmaOperandReader<RightTile, false> right(stage + LeftTile::kBytes, warp_column);
     const auto read = [&](int step) {

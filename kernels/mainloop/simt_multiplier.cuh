@@ -16,12 +16,12 @@ class SimtMultiplier {
 
   template <class LoadPart>
   JITGEMM_DEVICE static void multiply(Sums& sums, ptx::SharedAddress stage, std::uint32_t warp_row,
-                                      std::uint32_t warp_column, LoadPart load_part) {
+                                      std::uint32_t warp_column, int live_depth, LoadPart load_part) {
     load_part(0);
     // Unrolling further would only overflow the instruction cache.
     constexpr int kUnrolledDepth = Sums::kRowRun > 1 ? kSwizzleLines : kStep;
 #pragma unroll 1
-    for (int first = 0; first < LeftTile::kDepth; first += kUnrolledDepth) {
+    for (int first = 0; first < std::min(live_depth, LeftTile::kDepth); first += kUnrolledDepth) {
       const TileReader<LeftTile> left(stage, warp_row + Sums::lane_row(), first);
       const TileReader<RightTile> right(stage + LeftTile::kBytes, warp_column + Sums::lane_column(), first);
       if constexpr (Sums::kRowRun > 1) {

@@ -10,24 +10,24 @@
 
 namespace jitgemm::kernels {
 
-/// `kThreads` threads cover the tile in passes, eight to a line. What lies outside the operand becomes zero:
-/// even past the end of the depth garbage would do harm, since 0 * NaN is NaN.
-/// `kWholeChunks` says that the operand's lines end with a chunk, which makes each copy much cheaper.
+/// `kThreads` threads cover the tile in passes, each with one unit of a line. What lies outside the operand
+/// becomes zero: even past the end of the depth garbage would do harm, since 0 * NaN is NaN. `kWholeChunks`
+/// says that the operand's lines end with a chunk, which makes each copy much cheaper.
 template <class Tile, int kThreads, bool kWholeChunks>
 class ThreadLoader {
  public:
   JITGEMM_DEVICE ThreadLoader(const View& view, const Span& span, std::uint32_t thread)
       : view_(view),
         span_(span),
-        line_(thread / kLineChunks),
-        chunk_(thread % kLineChunks),
+        line_(thread / kUnitsPerLine),
+        unit_(thread % kUnitsPerLine),
         source_(view, {}, 0, 0) {}
 
   /// Moves to the tile whose rows start at `row`, of which `live_rows` exist, and to its depth from `first`
   /// to `end`.
   JITGEMM_DEVICE void seek(const BatchIndex& batch, std::uint32_t row, int live_rows, std::uint32_t first,
                            std::uint32_t end) {
-    const std::uint32_t along = chunk_ * kChunkElements<Element>;
+    const std::uint32_t along = unit_ * kUnitElements;
     const std::uint32_t own_row = Tile::kDepthIsContiguous ? line_ : along;
     const std::uint32_t own_depth = first + (Tile::kDepthIsContiguous ? along : line_);
     source_ = MatrixPointer<Form>(view_, batch, row + own_row, own_depth);
@@ -49,27 +49,16 @@ class ThreadLoader {
   template <int kParts>
   JITGEMM_DEVICE void load_part(int part, ptx::SharedAddress tile) const {
     const auto destination = [&](int pass) {
-      return tile + swizzled_offset(line_ + pass * kLinesPerPass, chunk_);
+      const std::uint32_t byte = unit_ * kUnitBytes;
+      return tile + swizzled_offset(line_ + pass * kLinesPerPass, byte / kChunkBytes) + byte % kChunkBytes;
     };
-    if constexpr (ptx::kCapability >= 80 && Form::kAligned) {
-#pragma unroll
-      for (int pass = 0; pass < kPasses; ++pass) {
-        if (pass * kParts / kPasses != part) continue;
-        ptx::async_copy<kChunkBytes>(destination(pass), first_element(pass),
-                                     live_elements(pass) * sizeof(Element));
+    if constexpr (kIsAsynchronous) {
+#pragma unroll 16
+      for (int pass = part * kPasses / kParts; pass < (part + 1) * kPasses / kParts; ++pass) {
+        ptx::async_copy<kUnitBytes>(destination(pass), first_element(pass),
+                                    live_elements(pass) * sizeof(Element));
       }
-    } else if (part != 0) {
-      return;
-    } else if constexpr (ptx::kCapability >= 80 && sizeof(Element) == 4) {
-#pragma unroll 4
-      for (int pass = 0; pass < kPasses; ++pass) {
-#pragma unroll
-        for (int i = 0; i < 4; ++i) {
-          ptx::async_copy<4>(destination(pass) + 4 * i, first_element(pass) + i * element_stride(),
-                             i < live_elements(pass) ? 4 : 0);
-        }
-      }
-    } else {
+    } else if (part == 0) {
       constexpr int kAtOnce = std::min(kPasses, kContiguous ? 4 : 2);
 #pragma unroll 1
       for (int pass = 0; pass < kPasses; pass += kAtOnce) {
@@ -86,10 +75,16 @@ class ThreadLoader {
   using Element = typename Tile::Element;
   static_assert(Tile::kSlabs == 1);
   static constexpr bool kContiguous = Form::kLayout != Layout::strided;
-  static constexpr int kLinesPerPass = kThreads / kLineChunks;
+  /// An asynchronous copy moves an aligned chunk, or one word. Anything else goes through registers, a chunk
+  /// at a time.
+  static constexpr bool kIsAsynchronous = ptx::kCapability >= 80 && (Form::kAligned || sizeof(Element) == 4);
+  static constexpr int kUnitBytes = kIsAsynchronous && !Form::kAligned ? 4 : kChunkBytes;
+  static constexpr int kUnitElements = kUnitBytes / sizeof(Element);
+  static constexpr int kUnitsPerLine = kLineBytes / kUnitBytes;
+  static constexpr int kLinesPerPass = kThreads / kUnitsPerLine;
   static constexpr int kPasses = Tile::kBytes / (kLinesPerPass * kLineBytes);
 
-  /// How far a pass's chunk is from this thread's first.
+  /// How far a pass's unit is from this thread's first.
   JITGEMM_DEVICE static constexpr int rows_on(int pass) {
     const int line = pass * kLinesPerPass;
     return Tile::kDepthIsContiguous ? line : line / Tile::kBoxLines * Tile::kLineElements;
@@ -105,18 +100,18 @@ class ThreadLoader {
     return source_.at(rows_on(pass), depth_on(pass));
   }
 
-  /// How many of the chunk's elements exist.
+  /// How many of the unit's elements exist.
   [[nodiscard]] JITGEMM_DEVICE int live_elements(int pass) const {
-    if constexpr (kWholeChunks)
-      return rows_on(pass) < live_rows_ && depth_on(pass) < live_depth_ ? kChunkElements<Element> : 0;
-    const auto in_chunk = [](int live) { return std::min(std::max(live, 0), kChunkElements<Element>); };
+    if constexpr (kWholeChunks || kUnitElements == 1)
+      return rows_on(pass) < live_rows_ && depth_on(pass) < live_depth_ ? kUnitElements : 0;
+    const auto in_chunk = [](int live) { return std::min(std::max(live, 0), kUnitElements); };
     if constexpr (Tile::kDepthIsContiguous) return rows_on(pass) < live_rows_ ? in_chunk(live_depth_) : 0;
     return depth_on(pass) < live_depth_ ? in_chunk(live_rows_ - rows_on(pass)) : 0;
   }
 
   const View& view_;
   const Span& span_;
-  std::uint32_t line_, chunk_;
+  std::uint32_t line_, unit_;
   MatrixPointer<Form> source_;
   int live_rows_ = 0, live_depth_ = 0;
 };

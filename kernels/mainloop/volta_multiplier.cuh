@@ -17,7 +17,7 @@ class VoltaMultiplier {
 
   template <class LoadPart>
   JITGEMM_DEVICE static void multiply(Sums& sums, ptx::SharedAddress stage, std::uint32_t warp_row,
-                                      std::uint32_t warp_column, LoadPart load_part) {
+                                      std::uint32_t warp_column, int /*live_depth*/, LoadPart load_part) {
     load_part(0);
     const TileReader<LeftTile> left_reader(stage, warp_row + from_lane_bits(0, 4, 2, 1), 0);
     const TileReader<RightTile> right_reader(stage + LeftTile::kBytes,

@@ -128,6 +128,7 @@ void GemmPlan::bind(const Call& call, const Scratch& scratch, Steps& steps) cons
     pack(params.left, design_.left, left, 0);
     pack(params.right, design_.right, right, packed_right_offset_);
     step.blocks = params.left.patches + params.right.patches;
+    if (problem_.max_sms > 0) step.blocks = std::min(step.blocks, narrow(problem_.max_sms));
   }
 
   const auto over_output = [&](const View& view) {

@@ -12,12 +12,15 @@ namespace jitgemm::ops::gemm {
 
 using kernels::kWarpThreads;
 
-std::int64_t max_workers(const Hardware& hardware, const Design& design) {
+std::int64_t max_workers(const GemmProblem& problem, const Hardware& hardware, const Design& design) {
   const Config& config = design.config;
-  if (!design.is_hopper()) return std::int64_t{hardware.sms} * config.blocks_per_sm * config.teams;
+  // The GPU spreads blocks out before it doubles them up, so only a small grid keeps to max_sms.
+  const int blocks_per_sm = problem.max_sms > 0 ? 1 : config.blocks_per_sm;
+  if (!design.is_hopper()) return std::int64_t{hardware.sms} * blocks_per_sm * config.teams;
   // A cluster lies within one group of about 16 SMs, so larger ones leave some SMs of each group unused.
   const int size = config.cluster_size();
-  const int usable = size <= 2 ? hardware.sms : std::max(hardware.sms * 10 / 11, size);
+  const int usable =
+      size <= 2 ? hardware.sms : std::max(size == 3 ? hardware.sms * 13 / 15 : hardware.sms * 10 / 11, size);
   return usable / size;
 }
 
@@ -77,7 +80,7 @@ std::optional<Prediction> predict(const GemmProblem& problem, const Hardware& ha
   if (extents.depth > kMaxSize || work.row_tiles * work.column_tiles > kMaxSize / extents.batch)
     return std::nullopt;
   work.tiles = work.row_tiles * work.column_tiles * extents.batch;
-  const std::int64_t limit = config.x_workers > 0 ? config.x_workers : max_workers(hardware, design);
+  const std::int64_t limit = config.x_workers > 0 ? config.x_workers : max_workers(problem, hardware, design);
   if (config.cluster_splits > 1 && work.tiles > limit) return std::nullopt;
 
   work.workers = std::min(work.tiles, limit);

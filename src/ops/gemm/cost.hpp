@@ -44,6 +44,6 @@ std::int64_t packed_bytes(const Design& design, const Side& side, std::int64_t r
 std::int64_t partial_sum_bytes(const Design& design, std::int64_t workers);
 
 /// The most workers that run at once.
-std::int64_t max_workers(const Hardware& hardware, const Design& design);
+std::int64_t max_workers(const GemmProblem& problem, const Hardware& hardware, const Design& design);
 
 }  // namespace jitgemm::ops::gemm

@@ -85,7 +85,7 @@ int max_thread_sums(const Design& design, const GemmProblem& problem) {
   const Config& config = design.config;
   int registers = std::min(kRegistersPerSm / (design.threads * config.blocks_per_sm), 255);
   if (design.is_hopper() && design.threads > 256)
-    registers = config.row_parts == 3 ? 160 : 240;  // From the producer.
+    registers = config.row_parts == 3 ? 144 : 240;  // From the producer.
   const bool is_plain = !problem.c.present() && !problem.bias.present() && !problem.a_scale.present() &&
                         !problem.b_scale.present() && problem.activation == Activation::none &&
                         !config.shares_tiles && problem.batch == 1 && design.stores_with_tma();

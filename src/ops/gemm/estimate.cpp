@@ -29,6 +29,9 @@ double overlapped(Times... times) {
   return std::sqrt(std::sqrt(std::sqrt((eighth_power(times) + ...))));
 }
 
+/// L2 has two halves. This is the chance that a line with that many readers is wanted in both.
+double crossing_part(std::int64_t readers) { return readers > 16 ? 1 : 1 - 2.0 / (1 << readers); }
+
 class Estimator {
  public:
   Estimator(const GemmProblem& problem, const Hardware& hardware, const Design& design,
@@ -79,8 +82,8 @@ class Estimator {
                   : time.arithmetic + earlier;
     time.epilogue = epilogue + busy - time.arithmetic;
     const double power = design_.is_hopper() ? us * hopper_energy() : 0;
-    time.total = overlapped(busy, time.loading, time.memory, power) + epilogue + time.reduction +
-                 time.packing + time.launch;
+    time.total = overlapped(busy, time.loading, time.memory, power) + kCost.bare_loading_part * time.loading +
+                 epilogue + time.reduction + time.packing + time.launch;
     return time;
   }
 
@@ -147,8 +150,10 @@ class Estimator {
           rows / 8 / (design_.left.form.layout != Layout::column_major || across ? 4 : 1);
       const double right_loads = columns / 4 / (design_.right.form.layout != Layout::column_major ? 4 : 2);
       const double fmas = design_.thread_sums() * 256 / hardware_.simt_flops;
-      slots += design_.tile_depth() * (fmas * (across ? kCost.fma_across_slots : kCost.fma_along_slots) +
-                                       (left_loads + right_loads) * kCost.operand_load_slots);
+      const double depth =
+          real(round_up(extents_.depth, 4)) / real(std::max<std::int64_t>(work_.depth_blocks, 1));
+      slots += depth * (fmas * (across ? kCost.fma_across_slots : kCost.fma_along_slots) +
+                        (left_loads + right_loads) * kCost.operand_load_slots);
     }
     double waiting = 0;
     for (const Side* side : {&design_.left, &design_.right}) {
@@ -183,7 +188,13 @@ class Estimator {
     const double across = std::min(real(work_.column_tiles), group / down);
     const double distinct =
         left_.live / (across * config_.cluster_columns) + right_.live / (down * config_.cluster_rows);
-    return distinct + kCost.merged_request_part * fetched_lines();
+    // The larger operand comes from memory, and a line that is still on its way is the dearest to ask for
+    // again.
+    const double left_part = left_bytes() / std::max(left_bytes() + right_bytes(), 1.0);
+    const double repeated =
+        left_part * left_.live / config_.cluster_columns * crossing_part(work_.column_tiles) +
+        (1 - left_part) * right_.live / config_.cluster_rows * crossing_part(work_.row_tiles);
+    return distinct + kCost.merged_request_part * fetched_lines() + kCost.repeated_miss_part * repeated;
   }
 
   [[nodiscard]] double loading() const {
@@ -214,13 +225,20 @@ class Estimator {
     const double rereads = !right_stays ? (bands - 1) * right_bytes() * real(extents_.batch) : 0;
     const double reads =
         left_bytes() * real(extents_.left_matrices) + right_bytes() * real(extents_.right_matrices);
+    const double crossing =
+        (left_bytes() * crossing_part(work_.column_tiles) + right_bytes() * crossing_part(work_.row_tiles)) *
+        real(extents_.batch);
     const double writes =
-        real(extents_.rows) * real(extents_.columns) * real(extents_.batch) * real(design_.out_bytes);
+        real(extents_.rows) * real(extents_.columns) * real(extents_.batch) * design_.out_bytes;
+    // Where a tile's rows end within a line of the cache, that line is written in two goes.
+    const int row_bytes = config_.tile_columns * design_.out_bytes;
+    const bool ragged = work_.column_tiles > 1 && (row_bytes % kLineBytes != 0 ||
+                                                   extents_.columns * design_.out_bytes % kLineBytes != 0);
+    const double write_scale =
+        kCost.write_scale +
+        (ragged ? kCost.partial_write_scale * kLineBytes / std::max(row_bytes, kLineBytes / 2) : 0);
     return (reads * (kCost.read_scale + kCost.short_line_scale / config_.slabs) +
-            rereads * kCost.reread_scale +
-            writes * (kCost.write_scale + (config_.tile_columns * design_.out_bytes % kLineBytes != 0
-                                               ? kCost.partial_write_scale
-                                               : 0))) /
+            rereads * kCost.reread_scale + crossing * kCost.crossing_scale + writes * write_scale) /
            hardware_.memory_bytes_per_us;
   }
 
@@ -233,6 +251,7 @@ class Estimator {
 
   [[nodiscard]] double one_epilogue() const {
     const double line_bytes = design_.fragment_columns * design_.out_bytes;
+    const double live = kCost.dead_store_part + (1 - kCost.dead_store_part) * right_.used_part;
     const double staged = design_.staging_buffers > 0 ? std::floor(line_bytes / kLineBytes) * kLineBytes : 0;
     const bool pairs = design_.out.layout == Layout::row_major && design_.out.aligned;
     const StoreCost& strips = design_.stores_with_tma() ? kCost.tma_store
@@ -246,7 +265,7 @@ class Estimator {
                                 ? kCost.straddled_store * staged * warps * design_.fragment_rows
                                 : 0;
     return kCost.epilogue_latency + straddle +
-           design_.fragment_rows * unit *
+           design_.fragment_rows * unit * live *
                (staged * (strips.alone + strips.crowded * warps) +
                 (line_bytes - staged) * (rest.alone + rest.crowded * warps));
   }

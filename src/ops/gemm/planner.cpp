@@ -105,7 +105,7 @@ class GemmMenu final : public Menu {
     std::int64_t bound = 0;
     for (const Design& design : designs_) {
       const Extents extents = design.extents_of(*as_gemm(largest));
-      const std::int64_t workers = design.config.shares_tiles ? max_workers(hardware_, design) : 0;
+      const std::int64_t workers = design.config.shares_tiles ? max_workers(family_, hardware_, design) : 0;
       bound = std::max(
           bound,
           packed_bytes(design, design.left, extents.rows, extents.depth, extents.left_matrices) +

@@ -81,14 +81,14 @@ void add_hopper(Collector& collector, const GemmProblem& problem, bool swapped, 
   };
   constexpr std::array<Heights, 6> kHeights{{{16, 8, 128, 16},
                                              {32, 8, 128, 64},
-                                             {64, 8, 256, 128},
+                                             {64, 8, 256, 64},
                                              {128, 16, 256, 144},
                                              {192, 128, 192, 0},
                                              {256, 128, 192, 0}}};
   for (const auto& [rows, narrowest, widest, widest_transposed] : kHeights) {
     for (Number columns = narrowest; columns <= (stores_lines ? widest : widest_transposed);
          columns += columns < 64 ? 8 : 16) {
-      const bool is_thin = rows <= 32 || (!stores_lines && rows == 64);
+      const bool is_thin = rows <= 32;
       if (columns == 40 || columns == 240 || (is_thin && columns > 64 && columns < 128)) continue;
       Config config{.tile_rows = rows, .tile_columns = columns, .engine = Engine::wgmma, .swapped = swapped};
       config.slabs = problem.math == Math::tf32x3 ? 2 : deep_slabs(rows, columns);
