@@ -90,7 +90,7 @@ TEST_F(CommandTest, SuggestsTheNearestCommandOrFlag) {
   EXPECT_THAT(refusal("cache lst"), HasSubstr(R"('lst'. Did you mean "list"?)"));
   EXPECT_THAT(refusal("source"s + kGemm + "--out_layout row"), HasSubstr(R"(Did you mean "--out-layout"?)"));
   EXPECT_THAT(refusal("source gemm -m 8 -n 8 -k 8"), HasSubstr(R"('-m'. Did you mean "--m"?)"));
-  EXPECT_THAT(refusal("cache"), HasSubstr("verify"));
+  EXPECT_THAT(refusal("cache"), HasSubstr("Usage: jitgemm cache"));
   EXPECT_THAT(refusal("cache clear everything"), HasSubstr("'everything' is a word too many"));
 }
 

@@ -91,7 +91,8 @@ int dispatch(const CLI::App& app, const Command& command, const std::vector<std:
     const CLI::App& chosen = *app.get_subcommand(subcommand.name);
     if (chosen.parsed()) return dispatch(chosen, subcommand, verbatim);
   }
-  std::fputs(app.help().c_str(), stderr);
+  const CLI::App* parent = app.get_parent();
+  std::fputs(app.help(parent == nullptr ? "" : parent->get_name()).c_str(), stderr);
   return kBadInput;
 }
 
