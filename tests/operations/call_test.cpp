@@ -82,6 +82,9 @@ TEST(Call, RefusesHostMemoryByName) {
 TEST(Call, CarriesNanAndInfinityToTheirOwnRowsAndColumnsOnly) {
   constexpr double kInfinity = std::numeric_limits<double>::infinity();
   constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
+  const auto first_row_of_b = [&](std::int64_t column) {
+    return column == 5 ? -kInfinity : column == 7 ? 0 : 1;
+  };
   const GemmCase tf32{.dtype = DType::f32, .out = DType::f32, .options = {.math = Math::tf32}};
   for (const GemmCase& spec :
        {GemmCase{}, case_with_scratch(), GemmCase{.dtype = DType::f32, .out = DType::f32}, tf32}) {
@@ -92,12 +95,12 @@ TEST(Call, CarriesNanAndInfinityToTheirOwnRowsAndColumnsOnly) {
     const Tensor out(spec.out, {spec.m, n});
     // At the ends of lines, where a load that runs on would carry them into a neighbour.
     a.fill([&, i = -1]() mutable { return ++i == 2 * k - 1 ? kNan : i == 3 * k ? kInfinity : 1; });
-    b.fill([&, i = -1]() mutable { return ++i == 5 ? -kInfinity : i == k * n - 1 ? kNan : i == 7 ? 0 : 1; });
+    b.fill([&, i = -1]() mutable { return ++i == k * n - 1 ? kNan : first_row_of_b(i); });
     gemm(a.view(), b.view(), out.view(), {}, with_runtime(spec, shared_runtime()).options);
 
     const std::vector<double> actual = out.read();
     for (std::int64_t i = 0; i < out.count(); ++i) {
-      const double first_term = (i / n == 3 ? kInfinity : 1) * (i % n == 5 ? -kInfinity : i % n == 7 ? 0 : 1);
+      const double first_term = (i / n == 3 ? kInfinity : 1) * first_row_of_b(i % n);
       const double expected = i / n == 1 || i % n == n - 1 ? kNan : first_term + static_cast<double>(k - 1);
       ASSERT_THAT(actual[i], ::testing::NanSensitiveDoubleEq(expected)) << name_of(spec.dtype) << " at " << i;
     }

@@ -28,10 +28,10 @@ void draw_sizes(GemmCase& spec, Dice& dice) {
   spec.n = size(most);
   spec.k = dice.one_in(25) ? 0 : size(spec.m * spec.n < 4000 ? 10 * most : most);
   for (std::optional<Dims>* batch : {&spec.a_batch, &spec.b_batch}) {
-    batch->emplace();
+    Dims& axes = batch->emplace();
     const std::size_t first = dice.one_in(4) ? dice.between(0, static_cast<int>(spec.batch.size())) : 0;
     for (std::size_t axis = first; axis < spec.batch.size(); ++axis) {
-      (*batch)->push_back(dice.one_in(3) ? 1 : spec.batch[axis]);
+      axes.push_back(dice.one_in(3) ? 1 : spec.batch[axis]);
     }
   }
 }

@@ -10,7 +10,7 @@ namespace jitgemm::ops::gemm {
 namespace {
 
 using kernels::HopperLayout, kernels::slab_bytes;
-using kernels::kChunkBytes, kernels::kFragmentRows, kernels::kLineBytes, kernels::kStagingBytes;
+using kernels::kFragmentRows, kernels::kLineBytes, kernels::kStagingBytes;
 using kernels::kWarpgroupThreads, kernels::kWarpgroupWarps, kernels::kWarpThreads, kernels::kWgmmaRows;
 
 constexpr int kMaxStages = 32;

@@ -112,7 +112,8 @@ class Estimator {
   [[nodiscard]] double wgmmas() const {
     constexpr int kStepsPerSlab = 4;
     const int products = design_.splits_inputs ? 3 : config_.slabs;
-    return products * kStepsPerSlab * config_.row_parts * (design_.fragment_rows / kFragmentRows);
+    const int row_blocks = design_.fragment_rows / kFragmentRows;
+    return products * kStepsPerSlab * config_.row_parts * row_blocks;
   }
   [[nodiscard]] double tensor_clocks() const {
     return wgmmas() * 2 * 64 * 16 * config_.tile_columns / hardware_.tensor_flops;

@@ -112,7 +112,8 @@ Call call_on(const GemmProblem& problem, std::span<void* const> buffers) {
     if (reinterpret_cast<std::uintptr_t>(input.data) % kernels::kChunkBytes != 0) {
       refuse("the buffer for {} is at {}, but must start on a multiple of 16", operand.name, input.data);
     }
-    if (!operand.is_output && !(view == &call.c && same_elements(checked, out))) refuse_overlap(out, checked);
+    const bool is_in_place = view == &call.c && same_elements(checked, out);
+    if (!operand.is_output && !is_in_place) refuse_overlap(out, checked);
     *view = {input.data, checked.stride(1), checked.stride(0), {}};
     for (std::size_t axis = 0; axis < kernels::kMaxBatchAxes; ++axis) {
       view->batch_strides[axis] = checked.stride(axis + 2);
