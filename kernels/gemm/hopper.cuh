@@ -1,7 +1,7 @@
 // The Hopper skeleton: a persistent block in which one thread loads and whole warpgroups multiply.
 //
-//   producer warpgroup    one thread fills a ring of stages through the copy engine, running ahead across
-//   tiles consumer warpgroups   multiply each stage with wgmma, then run the epilogue
+// - The producer, one thread, fills a ring of stages through the copy engine and runs ahead across tiles.
+// - Each consumer, a warpgroup, multiplies the stages with wgmma and then runs the epilogue.
 //
 // Consumers either split every tile by rows (cooperative), or two take alternate tiles (ping-pong). The first
 // allows the largest tiles. In the second, one's epilogue hides behind the other's main loop.

@@ -29,6 +29,7 @@ struct TensorMapSpec {
   const void* base;
   int element_bytes;
   bool round_to_tf32;
+  bool fetches_ahead;  ///< Whether a miss in L2 brings in 256 bytes rather than 128.
   std::array<std::uint64_t, 3> sizes;
   std::array<std::uint64_t, 2> stride_bytes;  ///< Of axes 1 and 2.
   std::array<std::uint32_t, 2> box;           ///< Its lines are 128 bytes, and swizzled in shared memory.

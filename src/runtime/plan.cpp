@@ -14,13 +14,12 @@ void encode(const cuda::Driver& driver, const ops::TensorMapSpec& spec) {
                                    : spec.element_bytes == 1 ? CU_TENSOR_MAP_DATA_TYPE_UINT8
                                    : spec.element_bytes == 2 ? CU_TENSOR_MAP_DATA_TYPE_UINT16
                                                              : CU_TENSOR_MAP_DATA_TYPE_UINT32;
-  static auto xl2 = CUtensorMapL2promotion(getenv("XL2") ? atoi(getenv("XL2")) : 3);  // EXPERIMENT
   const std::array<cuuint32_t, 3> box{spec.box[0], spec.box[1], 1};
   const std::array<cuuint32_t, 3> element_strides{1, 1, 1};
   JITGEMM_CUDA(driver, cuTensorMapEncodeTiled, reinterpret_cast<CUtensorMap*>(spec.destination), type,
                spec.sizes.size(), const_cast<void*>(spec.base), spec.sizes.data(), spec.stride_bytes.data(),
                box.data(), element_strides.data(), CU_TENSOR_MAP_INTERLEAVE_NONE, CU_TENSOR_MAP_SWIZZLE_128B,
-               xl2,  // EXPERIMENT
+               spec.fetches_ahead ? CU_TENSOR_MAP_L2_PROMOTION_L2_256B : CU_TENSOR_MAP_L2_PROMOTION_L2_128B,
                CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
 }
 

@@ -34,11 +34,35 @@ Owner owner_of(const cuda::Driver& driver, const NamedPointer& operand) {
   return {};
 }
 
+/// Remembers, for one thread, which device each lately seen pointer is on. Engines pass the same ones over
+/// and over, and asking the driver about each would be a quarter of a warm call's cost. A stale entry can
+/// only miss a refusal.
+class KnownMemory {
+ public:
+  [[nodiscard]] bool is_on(const void* pointer, int device) {
+    return entry_for(pointer) == Entry{pointer, device};
+  }
+  void note(const void* pointer, int device) { entry_for(pointer) = {pointer, device}; }
+
+ private:
+  using Entry = std::pair<const void*, int>;
+  static constexpr std::size_t kEntries = 1021;  // A prime, since pointers share their low bits.
+
+  Entry& entry_for(const void* pointer) {
+    return entries_[reinterpret_cast<std::uintptr_t>(pointer) % kEntries];
+  }
+
+  std::array<Entry, kEntries> entries_{};
+};
+
+/// The first operand decides, so the driver is always asked about that one.
 Owner common_owner(const cuda::Driver& driver, std::span<const NamedPointer> pointers) {
+  thread_local KnownMemory known;
   Owner common;
   for (const NamedPointer& operand : pointers) {
-    if (operand.pointer == nullptr) continue;
+    if (operand.pointer == nullptr || known.is_on(operand.pointer, common.device)) continue;
     const Owner owner = owner_of(driver, operand);
+    if (owner.device != kAnyDevice) known.note(operand.pointer, owner.device);
     if (common.device == kAnyDevice) {
       common = owner;
     } else if (owner.device != kAnyDevice && owner.device != common.device) {

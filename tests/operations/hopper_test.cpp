@@ -19,7 +19,7 @@ INSTANTIATE_TEST_SUITE_P(, HopperSchedule,
                          ::testing::Values("wgmma-128x256x1-p2x1", "wgmma-128x256x1-p2x1-c2x1",
                                            "wgmma-128x224x1-p2x1-c1x2", "wgmma-256x176x1-p2x1-c1x2",
                                            "wgmma-128x192x1-t2-c2x1", "wgmma-64x256x1-t2", "wgmma-64x56x2-s2",
-                                           "wgmma-8x48x4", "wgmma-32x128x1-t2", "wgmma-64x64x1-b2",
+                                           "wgmma-8x48x4", "wgmma-32x128x1-t2", "wgmma-192x128x1-p3x1-c1x2",
                                            "wgmma-128x24x1-p2x1-swap", "wgmma-128x128x1-p2x1-share",
                                            "wgmma-128x128x1-p2x1-c2x1-share"),
                          name_from_config);

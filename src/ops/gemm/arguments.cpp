@@ -80,9 +80,12 @@ Stack plan_copy(kernels::PackJob& job, const Stack& lines, std::int64_t packed_l
   return copy;
 }
 
-/// Describes `lines` to the copy engine, in boxes of `box_lines` lines of 128 bytes.
+/// Describes `lines` to the copy engine, in boxes of `box_lines` lines of 128 bytes. Fetching the next
+/// stage's bytes with each miss pays unless lines straddle the cache's, or blocks read many distant parts of
+/// each line.
 kernels::MapSteps add_tensor_map(Step& step, kernels::CUtensorMap& map, const Stack& lines,
-                                 const BatchSizes& batch, int box_lines, bool round_to_tf32) {
+                                 const BatchSizes& batch, int box_lines, bool round_to_tf32,
+                                 bool splits_depth) {
   const std::int64_t matrix_stride = common_batch_stride(lines.view);
   kernels::MapSteps steps{};
   std::int64_t matrices = 1;
@@ -99,6 +102,7 @@ kernels::MapSteps add_tensor_map(Step& step, kernels::CUtensorMap& map, const St
                        .base = lines.view.data,
                        .element_bytes = lines.element_bytes,
                        .round_to_tf32 = round_to_tf32,
+                       .fetches_ahead = !splits_depth && pitch_bytes % (2 * kLineBytes) == 0,
                        .sizes = {wide(lines.columns), wide(lines.rows), wide(matrices)},
                        .stride_bytes = {wide(pitch_bytes), wide(matrix_bytes)},
                        .box = {narrow(kLineBytes / lines.element_bytes), narrow(box_lines)}});
@@ -168,14 +172,15 @@ void GemmPlan::bind(const Call& call, const Scratch& scratch, Steps& steps) cons
       params.loaded_bytes += narrow(config.slabs * rows * kLineBytes);
       const int box_lines = side.form.layout == Layout::row_major ? rows : kLineBytes / design_.element_bytes;
       return add_tensor_map(step, map, stack.as_lines(side.form.layout), batch,
-                            box_lines / side.sharing_blocks, problem_.math == Math::tf32);
+                            box_lines / side.sharing_blocks, problem_.math == Math::tf32,
+                            config.cluster_splits > 1 || schedule_.shared_tiles > 0);
     };
     params.left_steps = add_input(params.left_map, design_.left, left);
     params.right_steps = add_input(params.right_map, design_.right, right);
   }
   if (design_.stores_with_tma()) {
-    params.out_steps =
-        add_tensor_map(step, params.out_map, over_output(call.out), batch, kernels::kFragmentRows, false);
+    params.out_steps = add_tensor_map(step, params.out_map, over_output(call.out), batch,
+                                      kernels::kFragmentRows, false, false);
   }
 }
 

@@ -24,10 +24,6 @@ constexpr std::array kNumberParts{
     NumberPart{"c", {&Config::cluster_rows, &Config::cluster_columns}},
     NumberPart{"k", {&Config::cluster_splits}},
     NumberPart{"b", {&Config::blocks_per_sm}},
-    NumberPart{"E", {&Config::x_early}},    // EXPERIMENT
-    NumberPart{"B", {&Config::x_band}},     // EXPERIMENT
-    NumberPart{"H", {&Config::x_hint}},     // EXPERIMENT
-    NumberPart{"W", {&Config::x_workers}},  // EXPERIMENT
 };
 
 constexpr std::array<std::pair<std::string_view, bool Config::*>, 3> kFlagParts{

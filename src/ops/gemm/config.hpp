@@ -28,7 +28,6 @@ struct Config {
   bool swapped = false;
   bool shares_tiles = false;  ///< Whether it can split depth through the workspace: split-K and stream-K.
   bool packs = false;         ///< Whether it copies awkward operands first although it could read them.
-  std::int16_t x_early = -1, x_band = -1, x_hint = -1, x_workers = -1;  // EXPERIMENT
 
   bool operator==(const Config&) const = default;
 

@@ -47,7 +47,6 @@ std::int64_t packed_bytes(const Design& design, const Side& side, std::int64_t r
 
 std::int64_t band_height(const Hardware& hardware, const Design& design, const Workload& workload) {
   const Config& config = design.config;
-  if (config.x_band > 0) return std::min<std::int64_t>(config.x_band, workload.row_tiles);  // EXPERIMENT
   const double rows = config.tile_rows * config.cluster_rows;
   const double columns = config.tile_columns * config.cluster_columns;
   const double line_bytes =
@@ -80,14 +79,13 @@ std::optional<Prediction> predict(const GemmProblem& problem, const Hardware& ha
   if (extents.depth > kMaxSize || work.row_tiles * work.column_tiles > kMaxSize / extents.batch)
     return std::nullopt;
   work.tiles = work.row_tiles * work.column_tiles * extents.batch;
-  const std::int64_t limit = config.x_workers > 0 ? config.x_workers : max_workers(problem, hardware, design);
+  const std::int64_t limit = max_workers(problem, hardware, design);
   if (config.cluster_splits > 1 && work.tiles > limit) return std::nullopt;
 
   work.workers = std::min(work.tiles, limit);
   work.band_height = band_height(hardware, design, work);
   Prediction best{work, estimate(problem, hardware, design, extents, work)};
   if (!config.shares_tiles || work.depth_blocks < 2) return best;
-  if (getenv("XNOISE")) best.estimate.total += 1e5;  // EXPERIMENT
 
   constexpr std::int64_t kMaxPartialSumBytes = std::int64_t{33} << 20;
   const auto try_sharing = [&](std::int64_t shared_tiles, std::int64_t workers) {

@@ -15,8 +15,9 @@ using Values = std::vector<std::int32_t>;
 std::vector<GemmProblem> sample_problems(const GemmProblem& family) {
   const Sizes& fixed = family.specialize;
   const int open = int{!fixed.m} + int{!fixed.n} + int{!fixed.k};
-  const Values fine{1,   16,  32,  48,   64,   96,   128,  192,  256,  320,  384,
-                    512, 640, 768, 1024, 1280, 1536, 2048, 3072, 4096, 8192, 16384};
+  // Some fill their tiles, and some reach just into the next.
+  const Values fine{1,   16,  32,  48,  64,   96,   128,  144,  192,  256,  272,
+                    384, 512, 576, 768, 1024, 1152, 1536, 2048, 3072, 4096, 8192};
   const Values coarse{16, 64, 200, 512, 4096};
   const auto values = [&](bool is_fixed, std::int32_t size) {
     return is_fixed ? Values{size} : open == 1 ? fine : coarse;

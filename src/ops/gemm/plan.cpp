@@ -68,22 +68,23 @@ GemmPlan::GemmPlan(const GemmProblem& problem, const Hardware& hardware, const D
   const std::int64_t units = work.workers * config.cluster_size();
   blocks_ = static_cast<unsigned>(design.is_hopper() ? units : ceil_div(units, config.teams));
 
-  const Side& weights = config.swapped ? design.left : design.right;
-  // A prefetch holds up the real loads behind it, so it asks only for what can arrive while the wait lasts.
-  constexpr int kPrefetchBytes = 32 << 10;
-  const int early = problem.constant_weights
-                        ? config.stages
-                        : std::max(kPrefetchBytes / (config.slabs * weights.slab_bytes), 1);
-  early_blocks_ = dependent_launch_ && !weights.packed ? early : 0;
-  if (config.x_early > 0) early_blocks_ = config.x_early - 1;  // EXPERIMENT
   // Where a problem is bound by memory, the large operand's lines are dead as soon as they have been read.
   constexpr std::int64_t kFewRows = 256;
-  left_streams_ = extents_.columns <= kFewRows && extents_.rows > extents_.columns &&
+  left_streams_ = extents_.columns <= kFewRows && extents_.rows >= extents_.columns &&
                   extents_.left_matrices == extents_.batch;
-  right_streams_ = extents_.rows <= kFewRows && extents_.columns > extents_.rows &&
+  right_streams_ = extents_.rows <= kFewRows && extents_.columns >= extents_.rows &&
                    extents_.right_matrices == extents_.batch;
-  if (config.x_hint > 0)
-    left_streams_ = (config.x_hint - 1) & 1, right_streams_ = (config.x_hint - 1) & 2;  // EXPERIMENT
+
+  // A prefetch holds up the real loads behind it, so it asks only for what can arrive while the wait lasts,
+  // and for a single stage if other blocks ask for the same lines.
+  constexpr int kPrefetchBytes = 32 << 10;
+  const Side& weights = config.swapped ? design.left : design.right;
+  const bool weights_stream = config.swapped ? left_streams_ : right_streams_;
+  const int prefetched =
+      weights_stream ? std::max(kPrefetchBytes / (config.slabs * weights.slab_bytes), 1) : 1;
+  early_blocks_ = !dependent_launch_ || weights.packed ? 0
+                  : problem.constant_weights           ? config.stages
+                                                       : prefetched;
 
   const auto [rows, columns, depth, batch, left_matrices, right_matrices] = extents_;
   packed_right_offset_ = packed_bytes(design, design.left, rows, depth, left_matrices);

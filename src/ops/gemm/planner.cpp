@@ -48,13 +48,6 @@ std::vector<std::unique_ptr<Plan>> rank(const GemmProblem& problem, const Hardwa
     fail(ErrorCode::unsupported, "{} has more tiles than {} can take; split the call", to_json(problem),
          problem.pinned_config().empty() ? "one launch" : "its config");
   }
-  if (getenv("XNOISE") && count > 1) {   // EXPERIMENT
-    const auto seed = to_json(problem);  // EXPERIMENT
-    for (auto& [prediction, design] : ranking)
-      prediction.estimate.total *=
-          1 + atof(getenv("XNOISE")) * (std::hash<std::string>{}(design->config.to_string() + seed) % 1000) /
-                  1000.0;  // EXPERIMENT
-  }                        // EXPERIMENT
   std::ranges::stable_sort(ranking, {}, [](const auto& entry) { return entry.first.estimate.total; });
   std::vector<std::unique_ptr<Plan>> plans;
   for (const auto& [prediction, design] : std::span(ranking).first(std::min(count, ranking.size()))) {

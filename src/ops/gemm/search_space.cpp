@@ -103,7 +103,7 @@ void add_hopper(Collector& collector, const GemmProblem& problem, bool swapped, 
   }
 }
 
-void add_portable(Collector& collector, Engine engine, bool swapped) {
+void add_portable(Collector& collector, Engine engine, bool swap_to_store_lines) {
   struct Shape {
     Number rows, columns, row_parts, column_parts, teams, blocks_per_sm;
   };
@@ -122,16 +122,22 @@ void add_portable(Collector& collector, Engine engine, bool swapped) {
                                            {32, 32, 1, 1, 4, 3},
                                            {16, 16, 1, 1, 4, 3}}};
   for (const Shape& shape : kShapes) {
-    for (const bool packs : {false, true}) {
-      collector.add_with_sharing({.tile_rows = shape.rows,
-                                  .tile_columns = shape.columns,
-                                  .row_parts = shape.row_parts,
-                                  .column_parts = shape.column_parts,
-                                  .teams = shape.teams,
-                                  .blocks_per_sm = shape.blocks_per_sm,
-                                  .engine = engine,
-                                  .swapped = swapped,
-                                  .packs = packs});
+    Config config{.tile_rows = shape.rows,
+                  .tile_columns = shape.columns,
+                  .row_parts = shape.row_parts,
+                  .column_parts = shape.column_parts,
+                  .teams = shape.teams,
+                  .blocks_per_sm = shape.blocks_per_sm,
+                  .engine = engine,
+                  .swapped = swap_to_store_lines};
+    collector.add_with_sharing(config);
+    config.packs = true;
+    collector.add_with_sharing(config);
+    if (shape.rows == 64 && shape.columns == 64) {
+      // Swapping can also turn the operands' layouts into the ones that the engine reads faster.
+      config.packs = false;
+      config.swapped = !swap_to_store_lines;
+      collector.add(config);
     }
   }
 }

@@ -247,11 +247,8 @@ std::vector<KernelSpec> kernels_of(const GemmProblem& problem, const Design& des
   family.engine = Engine::automatic;
   family.batch_invariant = false;
   family.dependent_launch = true;
-  Design named = design;  // EXPERIMENT
-  named.config.x_early = named.config.x_band = named.config.x_hint = named.config.x_workers =
-      -1;  // EXPERIMENT
-  kernels.push_back({.identity = "gemm" + bytes_of(family) + bytes_of(named.config),
-                     .generate = [family, named] { return gemm_program(family, named); },
+  kernels.push_back({.identity = "gemm" + bytes_of(family) + bytes_of(design.config),
+                     .generate = [family, design] { return gemm_program(family, design); },
                      .threads = design.threads,
                      .cluster = design.config.cluster_size(),
                      .shared_bytes = design.shared_bytes});
