@@ -33,6 +33,8 @@ struct TensorMapSpec {
   std::array<std::uint64_t, 3> sizes;
   std::array<std::uint64_t, 2> stride_bytes;  ///< Of axes 1 and 2.
   std::array<std::uint32_t, 2> box;           ///< Its lines are 128 bytes, and swizzled in shared memory.
+
+  bool operator==(const TensorMapSpec&) const = default;
 };
 
 struct Step {

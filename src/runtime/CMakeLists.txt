@@ -11,6 +11,7 @@ target_sources(jitgemm_objects PRIVATE
   scratch.cpp
   site.cpp
   state.cpp
+  tensor_maps.cpp
   tuning.cpp
   tuning_table.cpp
 )

@@ -4,27 +4,9 @@
 
 #include "base/error.hpp"
 #include "runtime/cure.hpp"
+#include "runtime/tensor_maps.hpp"
 
 namespace jitgemm::runtime {
-namespace {
-
-void encode(const cuda::Driver& driver, const ops::TensorMapSpec& spec) {
-  // The copy engine only moves bits, so but for rounding to tf32 any type of the right size will do.
-  const CUtensorMapDataType type = spec.round_to_tf32        ? CU_TENSOR_MAP_DATA_TYPE_TFLOAT32
-                                   : spec.element_bytes == 1 ? CU_TENSOR_MAP_DATA_TYPE_UINT8
-                                   : spec.element_bytes == 2 ? CU_TENSOR_MAP_DATA_TYPE_UINT16
-                                                             : CU_TENSOR_MAP_DATA_TYPE_UINT32;
-  const std::array<cuuint32_t, 3> box{spec.box[0], spec.box[1], 1};
-  const std::array<cuuint32_t, 3> element_strides{1, 1, 1};
-  JITGEMM_CUDA(driver, cuTensorMapEncodeTiled, reinterpret_cast<CUtensorMap*>(spec.destination), type,
-               spec.sizes.size(), const_cast<void*>(spec.base), spec.sizes.data(), spec.stride_bytes.data(),
-               box.data(), element_strides.data(), CU_TENSOR_MAP_INTERLEAVE_NONE, CU_TENSOR_MAP_SWIZZLE_128B,
-               spec.fetches_ahead ? CU_TENSOR_MAP_L2_PROMOTION_L2_256B : CU_TENSOR_MAP_L2_PROMOTION_L2_128B,
-               CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
-}
-
-}  // namespace
-
 Cure Plan::cure() const {
   return [this] { return prewarm_command(problem.definition(), target, operation->config()); };
 }
@@ -48,7 +30,8 @@ void Plan::load(const Site& site) const {
 
 void Plan::launch(const Site& site, ops::Steps& steps) const {
   for (const ops::Step& step : steps) {
-    for (std::size_t i = 0; i < step.tensor_map_count; ++i) encode(site.driver, step.tensor_maps[i]);
+    for (std::size_t i = 0; i < step.tensor_map_count; ++i)
+      write_tensor_map(site.driver, step.tensor_maps[i]);
   }
   for (ops::Step& step : steps) {
     if (step.blocks == 0) continue;

@@ -103,6 +103,8 @@ Site::Site(const cuda::Driver& its_driver, CUstream its_stream, std::span<const 
   if (context != current) JITGEMM_CUDA(driver, cuCtxPushCurrent, context);
   pushed_ = context != current;
 
+  device = owner.device;
+  if (context == owner.context) return;
   const CUresult result = driver.cuCtxGetDevice(&device);
   if (result == CUDA_SUCCESS && (owner.device == kAnyDevice || owner.device == device)) return;
   if (pushed_) driver.cuCtxPopCurrent(&current);  // A constructor that throws gets no destructor.

@@ -86,7 +86,7 @@ Stack plan_copy(kernels::PackJob& job, const Stack& lines, std::int64_t packed_l
 kernels::MapSteps add_tensor_map(Step& step, kernels::CUtensorMap& map, const Stack& lines,
                                  const BatchSizes& batch, int box_lines, bool round_to_tf32,
                                  bool splits_depth) {
-  const std::int64_t matrix_stride = common_batch_stride(lines.view);
+  const std::int64_t matrix_stride = batch[0] > 1 ? common_batch_stride(lines.view) : 0;
   kernels::MapSteps steps{};
   std::int64_t matrices = 1;
   for (std::size_t axis = 0; matrix_stride != 0 && axis < kMaxBatchAxes; ++axis) {

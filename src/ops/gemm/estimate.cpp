@@ -60,7 +60,7 @@ class Estimator {
     const double us = 1 / hardware_.clock_mhz;
     Estimate time;
     time.arithmetic = us * (design_.is_hopper() ? hopper_arithmetic() : portable_arithmetic());
-    time.loading = us * loading();
+    time.loading = us * overlapped(loading(), out_of_step_loading());
     // Memory is slower while L2 is busy with other traffic, and while some SMs have nothing to ask for.
     const double idle = std::max(1 - mean_stages_ / (stages_ * units_per_sm_ + 1e-9), 0.0);
     time.memory = memory_us() * (1 + kCost.idle_memory_scale * idle * idle) +
@@ -213,6 +213,14 @@ class Estimator {
     return overlapped(l2, port, latency);
   }
 
+  /// Workers that share tiles unevenly are all at different depths, so none of their requests merge.
+  [[nodiscard]] double out_of_step_loading() const {
+    if (work_.shared_tiles == 0 || work_.depth_blocks % work_.blocks_per_worker == 0) return 0;
+    const double whole_stages = stages_ - real(work_.blocks_per_worker);
+    return real(work_.blocks_per_worker) * units_per_sm_ * fetched_lines() * kCost.unmerged_clocks_per_line +
+           whole_stages * (design_.is_hopper() ? tensor_clocks() : 0);
+  }
+
   [[nodiscard]] double left_bytes() const {
     return real(extents_.rows) * real(extents_.depth) * design_.element_bytes;
   }
@@ -279,11 +287,10 @@ class Estimator {
     }
     if (work_.shared_tiles == 0) return 0;
     const double others = std::ceil(real(work_.depth_blocks) / real(work_.blocks_per_worker) - 0.5);
-    const double out_of_step =
-        work_.depth_blocks % work_.blocks_per_worker == 0 ? 0 : real(work_.blocks_per_worker);
-    return kCost.workspace_reduction_latency + bytes * units_per_sm_ * kCost.workspace_spill_per_byte +
-           others * (kCost.workspace_gather_per_piece + bytes * kCost.workspace_gather_per_byte) +
-           out_of_step * units_per_sm_ * (left_.loaded + right_.loaded) * kCost.stream_k_slowdown;
+    const double clocks =
+        kCost.workspace_reduction_latency + bytes * units_per_sm_ * kCost.workspace_spill_per_byte +
+        others * (kCost.workspace_gather_per_piece + bytes * kCost.workspace_gather_per_byte);
+    return design_.is_hopper() ? clocks : clocks * kCost.portable_reduction_scale;
   }
 
   [[nodiscard]] double packing_us() const {

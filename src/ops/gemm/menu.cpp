@@ -30,7 +30,7 @@ std::vector<GemmProblem> sample_problems(const GemmProblem& family) {
     for (const std::int32_t m : values(fixed.m, family.m)) {
       for (const std::int32_t n : values(fixed.n, family.n)) {
         for (const std::int32_t k :
-             open == 1 || fixed.k ? values(fixed.k, family.k) : Values{64, 512, 8192}) {
+             open == 1 || fixed.k ? values(fixed.k, family.k) : Values{64, 256, 4096}) {
           sample.m = m;
           sample.n = n;
           sample.k = k;

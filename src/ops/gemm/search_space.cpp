@@ -20,6 +20,10 @@ class Collector {
     if (design.why_illegal(problem_, hardware_) == nullptr) designs.push_back(design);
   }
 
+  [[nodiscard]] bool is_legal(const Config& config) const {
+    return Design(problem_, hardware_, config).why_illegal(problem_, hardware_) == nullptr;
+  }
+
   /// The config as it is, and able to split tiles through the workspace.
   void add_with_sharing(Config config) {
     add(config);
@@ -105,31 +109,32 @@ void add_hopper(Collector& collector, const GemmProblem& problem, bool swapped, 
 
 void add_portable(Collector& collector, Engine engine, bool swap_to_store_lines) {
   struct Shape {
-    Number rows, columns, row_parts, column_parts, teams, blocks_per_sm;
+    Number rows, columns, row_parts, column_parts, teams, most_blocks_per_sm;
   };
-  constexpr std::array<Shape, 14> kShapes{{{128, 256, 2, 4, 1, 1},
-                                           {128, 128, 2, 2, 1, 2},
-                                           {128, 128, 2, 4, 1, 1},
-                                           {128, 64, 2, 2, 1, 2},
-                                           {256, 64, 4, 1, 1, 2},
-                                           {64, 128, 2, 2, 1, 2},
-                                           {64, 64, 2, 2, 1, 3},
-                                           {64, 64, 2, 2, 1, 2},
-                                           {32, 128, 1, 4, 1, 3},
-                                           {32, 128, 1, 4, 1, 2},
-                                           {32, 64, 2, 2, 1, 3},
-                                           {16, 64, 1, 4, 1, 4},
-                                           {32, 32, 1, 1, 4, 3},
-                                           {16, 16, 1, 1, 4, 3}}};
+  constexpr auto kShapes = std::to_array<Shape>({{128, 256, 2, 4, 1, 1},
+                                                 {128, 128, 2, 2, 1, 2},
+                                                 {128, 128, 2, 4, 1, 1},
+                                                 {256, 64, 4, 1, 1, 2},
+                                                 {128, 64, 2, 2, 1, 3},
+                                                 {64, 128, 2, 2, 1, 3},
+                                                 {64, 64, 2, 2, 1, 3},
+                                                 {32, 128, 1, 4, 1, 3},
+                                                 {32, 64, 1, 2, 1, 6},
+                                                 {32, 64, 2, 2, 1, 3},
+                                                 {16, 64, 1, 4, 1, 4},
+                                                 {32, 32, 1, 1, 4, 3},
+                                                 {16, 16, 1, 1, 4, 3}});
   for (const Shape& shape : kShapes) {
     Config config{.tile_rows = shape.rows,
                   .tile_columns = shape.columns,
                   .row_parts = shape.row_parts,
                   .column_parts = shape.column_parts,
                   .teams = shape.teams,
-                  .blocks_per_sm = shape.blocks_per_sm,
+                  .blocks_per_sm = shape.most_blocks_per_sm,
                   .engine = engine,
                   .swapped = swap_to_store_lines};
+    // More warps on an SM hide more of each other's stalls than a deeper ring does.
+    while (config.blocks_per_sm > 1 && !collector.is_legal(config)) --config.blocks_per_sm;
     collector.add_with_sharing(config);
     config.packs = true;
     collector.add_with_sharing(config);
