@@ -93,6 +93,7 @@ extern "C" __global__ void math(const __grid_constant__ Params p) {
     case 7: result = bit_cast<unsigned>(ptx::fast_exp2(x)); break;
     case 8: result = bit_cast<unsigned>(ptx::fast_reciprocal(x)); break;
     case 9: result = bit_cast<unsigned>(ptx::error_function(x)); break;
+    case 10: result = ptx::bits_of(x); break;
   }
   ptx::store_global(p.out + ptx::thread_index(), result);
 }
@@ -109,7 +110,8 @@ enum Function : std::uint8_t {
   kMultiply,
   kExp2,
   kReciprocal,
-  kErf
+  kErf,
+  kBitsOf
 };
 
 constexpr float kInfinity = std::numeric_limits<float>::infinity();
@@ -229,6 +231,11 @@ TEST_F(Portable, Bf16RoundsToNearestEven) {
 TEST_F(Portable, Tf32RoundsTiesAwayFromZero) {
   EXPECT_EQ(apply(kToTf32, {0x3F800FFF, 0x3F801000, 0xBF801000, 0x3FFFF000, 0x7F800000}),
             (Words{0x3F800000, 0x3F802000, 0xBF802000, 0x40000000, 0x7F800000}));
+}
+
+TEST_F(Portable, BitsOfChangesNoBit) {
+  const Words patterns{0x80000000, 0x00000001, 0x3F800000, 0x7FC01234};
+  EXPECT_EQ(apply(kBitsOf, patterns), patterns);
 }
 
 TEST_F(Portable, OnlyMultiplyAddFuses) {

@@ -20,8 +20,7 @@ INSTANTIATE_TEST_SUITE_P(, HopperSchedule,
                                            "wgmma-128x224x1-p2x1-c1x2", "wgmma-256x176x1-p2x1-c1x2",
                                            "wgmma-128x192x1-t2-c2x1", "wgmma-64x256x1-t2", "wgmma-64x56x2-s2",
                                            "wgmma-8x48x4", "wgmma-32x128x1-t2", "wgmma-192x128x1-p3x1-c1x2",
-                                           "wgmma-128x24x1-p2x1-swap", "wgmma-128x128x1-p2x1-share",
-                                           "wgmma-128x128x1-p2x1-c2x1-share"),
+                                           "wgmma-128x24x1-p2x1-swap"),
                          name_from_config);
 
 using HopperSplit = OnHopper<const char*>;
@@ -40,6 +39,18 @@ INSTANTIATE_TEST_SUITE_P(, HopperSplit,
                          ::testing::Values("wgmma-64x32x1-k2", "wgmma-128x64x1-p2x1-k3",
                                            "wgmma-32x32x2-k4-swap", "wgmma-32x32x1-share",
                                            "wgmma-64x16x1-swap-share"),
+                         name_from_config);
+
+using HopperStreamK = OnHopper<const char*>;
+
+TEST_P(HopperStreamK, EvensOutAPoorLastWave) {
+  const GemmCase spec{.m = 200, .n = 296, .k = 2056, .options = pinned(GetParam())};
+  EXPECT_TRUE(shares_tiles(spec));
+  EXPECT_TRUE(is_correct(spec));
+}
+
+INSTANTIATE_TEST_SUITE_P(, HopperStreamK,
+                         ::testing::Values("wgmma-128x128x1-p2x1-share", "wgmma-128x128x1-p2x1-c2x1-share"),
                          name_from_config);
 
 using HopperLayouts = OnHopper<const char*>;

@@ -16,9 +16,9 @@ TEST_P(PortableSchedule, IsRightWithRaggedEdges) {
 }
 
 INSTANTIATE_TEST_SUITE_P(, PortableSchedule,
-                         ::testing::Values("mma-128x128x1-p2x2", "mma-64x64x1-s2-p2x2-share",
-                                           "mma-16x64x1-p1x4-swap", "mma-32x32x1-t4-share",
-                                           "simt-64x128x1-p2x2", "simt-16x16x1-t4"),
+                         ::testing::Values("mma-128x128x1-p2x2", "mma-64x64x1-s2-p2x2",
+                                           "mma-16x64x1-p1x4-swap", "mma-32x32x1-t4", "simt-64x128x1-p2x2",
+                                           "simt-16x16x1-t4"),
                          name_from_config);
 
 struct Multiplication {
@@ -59,6 +59,14 @@ constexpr std::array kMultiplications{
 
 INSTANTIATE_TEST_SUITE_P(, PortableMultiplier, ::testing::ValuesIn(kMultiplications),
                          [](const auto& kind) { return kind.param.name; });
+
+TEST(Portable, SharesTilesBetweenBlocksAndBetweenTeams) {
+  for (const char* config : {"mma-32x64x1-p2x2-share", "simt-32x32x1-t4-share"}) {
+    const GemmCase spec{.m = 27, .n = 296, .k = 2056, .dtype = DType::f16, .options = pinned(config)};
+    EXPECT_TRUE(shares_tiles(spec)) << config;
+    EXPECT_TRUE(is_correct(spec));
+  }
+}
 
 TEST(Portable, CanPackAwkwardOperandsFirst) {
   EXPECT_TRUE(is_correct({.m = 75,

@@ -88,6 +88,10 @@ std::optional<Prediction> predict(const GemmProblem& problem, const Hardware& ha
   if (!config.shares_tiles || work.depth_blocks < 2) return best;
 
   constexpr std::int64_t kMaxPartialSumBytes = std::int64_t{33} << 20;
+  // Sharing needs scratch memory, which costs the host time, and SMs that it keeps busy were lending their
+  // power to the others. So it must promise more than a little.
+  constexpr double kLeastGain = 0.04;
+  const double worth_sharing = best.estimate.total * (1 - kLeastGain);
   const auto try_sharing = [&](std::int64_t shared_tiles, std::int64_t workers) {
     const std::int64_t blocks = shared_tiles * work.depth_blocks;
     if (blocks == 0 || blocks > kMaxSize / 2) return;
@@ -96,7 +100,7 @@ std::optional<Prediction> predict(const GemmProblem& problem, const Hardware& ha
     work.workers = shared_tiles < work.tiles ? workers : ceil_div(blocks, work.blocks_per_worker);
     if (partial_sum_bytes(design, work.workers) > kMaxPartialSumBytes) return;
     const Estimate shared = estimate(problem, hardware, design, extents, work);
-    if (shared.total < best.estimate.total) best = {work, shared};
+    if (shared.total < std::min(best.estimate.total, worth_sharing)) best = {work, shared};
   };
   if (work.tiles > limit) {
     try_sharing(work.tiles % limit, limit);

@@ -15,7 +15,7 @@ namespace {
 using kernels::kChunkBytes, kernels::kFragmentRows, kernels::kLineBytes, kernels::kWarpThreads;
 
 constexpr int kSchedulersPerSm = 4;
-const Calibration& kCost = kCalibration;
+constexpr Calibration kCost;
 
 template <class Number>
 double real(Number number) {

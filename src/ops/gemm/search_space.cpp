@@ -125,6 +125,9 @@ void add_portable(Collector& collector, Engine engine, bool swap_to_store_lines)
                                                  {32, 32, 1, 1, 4, 3},
                                                  {16, 16, 1, 1, 4, 3}});
   for (const Shape& shape : kShapes) {
+    // Tensor cores run dry while a lone block waits at its barrier, which costs more than its larger tile
+    // saves.
+    if (engine == Engine::mma && shape.columns == 256) continue;
     Config config{.tile_rows = shape.rows,
                   .tile_columns = shape.columns,
                   .row_parts = shape.row_parts,
