@@ -52,14 +52,6 @@ inline GemmCase case_with_scratch(std::uint32_t seed = 1) {
       .m = 27, .n = 32, .k = 4001, .dtype = DType::f16, .out = DType::f32, .options = options, .seed = seed};
 }
 
-/// Whether the plan for the case splits tiles through the workspace. A config that can does so only where it
-/// pays.
-inline bool shares_tiles(const GemmCase& spec) {
-  const GemmTrial trial(spec, Data::integers);
-  const Plan chosen = plan(problem(trial.operation(), trial.options()), backend_target(), &shared_runtime());
-  return chosen.describe().find("through the workspace") != std::string::npos;
-}
-
 inline std::string name_from_config(const ::testing::TestParamInfo<const char*>& info) {
   std::string name = info.param;
   std::ranges::replace(name, '-', '_');

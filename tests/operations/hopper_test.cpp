@@ -45,7 +45,7 @@ using HopperStreamK = OnHopper<const char*>;
 
 TEST_P(HopperStreamK, EvensOutAPoorLastWave) {
   const GemmCase spec{.m = 200, .n = 296, .k = 2056, .options = pinned(GetParam())};
-  EXPECT_TRUE(shares_tiles(spec));
+  EXPECT_TRUE(shares_tiles(GemmTrial(spec, Data::integers)));
   EXPECT_TRUE(is_correct(spec));
 }
 

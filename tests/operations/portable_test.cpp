@@ -63,7 +63,7 @@ INSTANTIATE_TEST_SUITE_P(, PortableMultiplier, ::testing::ValuesIn(kMultiplicati
 TEST(Portable, SharesTilesBetweenBlocksAndBetweenTeams) {
   for (const char* config : {"mma-32x64x1-p2x2-share", "simt-32x32x1-t4-share"}) {
     const GemmCase spec{.m = 27, .n = 296, .k = 2056, .dtype = DType::f16, .options = pinned(config)};
-    EXPECT_TRUE(shares_tiles(spec)) << config;
+    EXPECT_TRUE(shares_tiles(GemmTrial(spec, Data::integers))) << config;
     EXPECT_TRUE(is_correct(spec));
   }
 }
