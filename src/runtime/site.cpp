@@ -34,35 +34,34 @@ Owner owner_of(const cuda::Driver& driver, const NamedPointer& operand) {
   return {};
 }
 
-/// Remembers, for one thread, which device each lately seen pointer is on. Engines pass the same ones over
-/// and over, and asking the driver about each would be a quarter of a warm call's cost. A stale entry can
-/// only miss a refusal.
-class KnownMemory {
+/// The device pointers that one thread has lately had checked. Engines pass the same ones over and over, and
+/// asking the driver about each would be a quarter of a warm call's cost.
+class CheckedPointers {
  public:
-  [[nodiscard]] bool is_on(const void* pointer, int device) {
-    return entry_for(pointer) == Entry{pointer, device};
-  }
-  void note(const void* pointer, int device) { entry_for(pointer) = {pointer, device}; }
+  [[nodiscard]] bool contain(const void* pointer) const { return pointers_[place_of(pointer)] == pointer; }
+  void add(const void* pointer) { pointers_[place_of(pointer)] = pointer; }
 
  private:
-  using Entry = std::pair<const void*, int>;
-  static constexpr std::size_t kEntries = 1021;  // A prime, since pointers share their low bits.
-
-  Entry& entry_for(const void* pointer) {
-    return entries_[reinterpret_cast<std::uintptr_t>(pointer) % kEntries];
+  static constexpr std::size_t kPlaces = 1021;  // A prime, since pointers share their low bits.
+  static std::size_t place_of(const void* pointer) {
+    return reinterpret_cast<std::uintptr_t>(pointer) % kPlaces;
   }
 
-  std::array<Entry, kEntries> entries_{};
+  std::array<const void*, kPlaces> pointers_{};
 };
 
-/// The first operand decides, so the driver is always asked about that one.
+/// The first operand decides, so the driver is always asked about that one. It is asked about all of them if
+/// there are several devices, since a freed address may come back on another.
 Owner common_owner(const cuda::Driver& driver, std::span<const NamedPointer> pointers) {
-  thread_local KnownMemory known;
+  thread_local CheckedPointers checked;
+  int devices = 0;
+  JITGEMM_CUDA(driver, cuDeviceGetCount, &devices);
   Owner common;
   for (const NamedPointer& operand : pointers) {
-    if (operand.pointer == nullptr || known.is_on(operand.pointer, common.device)) continue;
+    if (operand.pointer == nullptr) continue;
+    if (devices == 1 && common.device != kAnyDevice && checked.contain(operand.pointer)) continue;
     const Owner owner = owner_of(driver, operand);
-    if (owner.device != kAnyDevice) known.note(operand.pointer, owner.device);
+    if (owner.device != kAnyDevice) checked.add(operand.pointer);
     if (common.device == kAnyDevice) {
       common = owner;
     } else if (owner.device != kAnyDevice && owner.device != common.device) {
