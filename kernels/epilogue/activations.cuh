@@ -5,10 +5,9 @@
 
 namespace jitgemm::kernels {
 
-JITGEMM_DEVICE float sigmoid(float x) {
-  constexpr float kLog2E = 1.4426950408889634F;
-  return ptx::fast_reciprocal(1.0F + ptx::fast_exp2(-kLog2E * x));
-}
+constexpr float kLog2E = 1.4426950408889634F;
+
+JITGEMM_DEVICE float sigmoid(float x) { return ptx::fast_reciprocal(1.0F + ptx::fast_exp2(-kLog2E * x)); }
 
 struct Identity {};
 
@@ -21,10 +20,20 @@ struct Relu6 {
 };
 
 struct Gelu {
+  /// x times the normal distribution's mass below x. The tail's mass comes from Abramowitz and
+  /// Stegun's 26.2.17, which is within 7.5e-8, and takes half the instructions of erf().
   JITGEMM_DEVICE static float apply(float x) {
-    constexpr float kRootOfHalf = 0.7071067811865476F;
-    const float half = 0.5F * x;
-    return ptx::multiply_add(half, ptx::error_function(kRootOfHalf * x), half);
+    constexpr float kDensityAtZero = 0.3989422804014327F;
+    constexpr float kCoefficients[] = {1.330274429F, -1.821255978F, 1.781477937F, -0.356563782F,
+                                       0.319381530F};
+    const float t = ptx::fast_reciprocal(ptx::multiply_add(0.2316419F, x < 0.0F ? -x : x, 1.0F));
+    float polynomial = kDensityAtZero * kCoefficients[0];
+    polynomial = ptx::multiply_add(polynomial, t, kDensityAtZero * kCoefficients[1]);
+    polynomial = ptx::multiply_add(polynomial, t, kDensityAtZero * kCoefficients[2]);
+    polynomial = ptx::multiply_add(polynomial, t, kDensityAtZero * kCoefficients[3]);
+    polynomial = ptx::multiply_add(polynomial, t, kDensityAtZero * kCoefficients[4]);
+    const float tail = ptx::multiply(polynomial * t, ptx::fast_exp2(-0.5F * kLog2E * x * x));
+    return x * (x < 0.0F ? tail : 1.0F - tail);
   }
 };
 

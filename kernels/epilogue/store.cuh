@@ -32,7 +32,7 @@ class OutputStore {
 #pragma unroll
       for (int strip = 0; strip < kStrips; ++strip) {
         const Place strip_place = place.from(block * Values::kBlockStride, strip * kStripColumns);
-        if (!strip_place.is_live()) continue;
+        if (!kUseTma && !strip_place.is_live()) continue;
         const ptx::SharedAddress buffer = acquire_buffer();
         stage(values, block, strip * kStripCells, buffer);
         if constexpr (kUseTma) {
@@ -42,14 +42,13 @@ class OutputStore {
         }
       }
     }
-    store_from_registers(values, kStrips * kStripCells, place);
+    if constexpr (kStrips * kStripCells < Values::kCellColumns)
+      store_from_registers(values, kStrips * kStripCells, place);
   }
 
   /// Shared memory must outlive the stores that read it.
   JITGEMM_DEVICE void drain() const {
-    if constexpr (kUseTma) {
-      if (ptx::elect_one()) ptx::tma_store_wait<0>();
-    }
+    if constexpr (kUseTma) ptx::tma_store_wait<0>();
   }
 
  private:
@@ -65,9 +64,8 @@ class OutputStore {
   /// Buffers are used in strict rotation, so the next is free once all but the latest stores have read
   /// theirs.
   JITGEMM_DEVICE ptx::SharedAddress acquire_buffer() {
-    if constexpr (kUseTma) {
-      if (ptx::elect_one()) ptx::tma_store_wait<kBuffers - 1>();
-    }
+    if constexpr (kUseTma)
+      ptx::tma_store_wait<kBuffers - 1>();  // Lanes that have stored nothing pass at once.
     ptx::sync_warp();
     next_buffer_ = next_buffer_ + 1 == kBuffers ? 0 : next_buffer_ + 1;
     return buffers_ + next_buffer_ * kStagingBytes;
@@ -108,11 +106,11 @@ class OutputStore {
   JITGEMM_DEVICE void write_with_tma(ptx::SharedAddress buffer, const Place& place) const {
     ptx::fence_for_async_proxy();
     ptx::sync_warp();
-    if (ptx::elect_one()) {
+    if (ptx::elect_one() && place.is_live()) {
       ptx::tma_store(params_.out_map, {place.column, place.row, place.batch.offset(params_.out_steps.along)},
                      buffer);
-      ptx::tma_store_commit();
     }
+    ptx::tma_store_commit();  // Even an empty group keeps the count of buffers in use right.
   }
 
   /// Neighbouring lanes write neighbouring units: whole chunks if the output is aligned, and else elements.

@@ -163,8 +163,7 @@ class HopperGemm {
       }
       // The first wgmma could overwrite the sums instead. But to ptxas the last tile's would then still be
       // live, and every epilogue would work on a copy.
-      Sums sums;
-      sums.fill(0);
+      Sums sums{};
       // Taking turns is not only for speed. A barrier's parity tells two laps apart and no more, so a
       // consumer may wait for its first stage only when the other has seen all the stages before it.
       if (Config::kPingPong && turn > 0) ptx::barrier_sync(kFirstConsumersTurn + consumer, kConsumerThreads);

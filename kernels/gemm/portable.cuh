@@ -52,8 +52,7 @@ class PortableGemm {
       // A multiplier may skip what lies beyond it, which is zeros.
       int live_depth =
           place.is_live() ? size_of<Config::kDepth>(params.depth) - item.first_block * Config::kTileDepth : 0;
-      Sums sums;
-      sums.fill(0);
+      Sums sums{};
 #pragma unroll 1
       for (std::uint32_t block = 0; block < item.blocks; ++block) {
         feeder.begin_stage();

@@ -99,7 +99,10 @@ class WgmmaLoop {
   JITGEMM_DEVICE static void finish(Sums& sums) {
     ptx::wgmma_wait<0>();
 #pragma unroll
-    for (int i = 0; i < Sums::kValues; ++i) ptx::pin_register(sums[i]);
+    for (auto& block : sums.values) {
+#pragma unroll
+      for (auto& sum : block) ptx::pin_register(sum);
+    }
   }
 
   Pipeline pipeline_;

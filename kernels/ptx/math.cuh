@@ -70,6 +70,4 @@ JITGEMM_DEVICE float fast_reciprocal(float x) {
   return result;
 }
 
-JITGEMM_DEVICE float error_function(float x) { return erff(x); }
-
 }  // namespace jitgemm::kernels::ptx

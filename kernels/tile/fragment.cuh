@@ -55,11 +55,6 @@ struct Fragment {
 
   /// For work that does not care where a value belongs.
   JITGEMM_DEVICE T& operator[](int index) { return values[index / kValuesPerBlock][index % kValuesPerBlock]; }
-
-  JITGEMM_DEVICE void fill(T value) {
-#pragma unroll
-    for (int i = 0; i < kValues; ++i) (*this)[i] = value;
-  }
 };
 
 }  // namespace jitgemm::kernels

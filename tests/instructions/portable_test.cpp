@@ -92,8 +92,7 @@ extern "C" __global__ void math(const __grid_constant__ Params p) {
     case 6: result = bit_cast<unsigned>(ptx::multiply(x, y) + z); break;
     case 7: result = bit_cast<unsigned>(ptx::fast_exp2(x)); break;
     case 8: result = bit_cast<unsigned>(ptx::fast_reciprocal(x)); break;
-    case 9: result = bit_cast<unsigned>(ptx::error_function(x)); break;
-    case 10: result = ptx::bits_of(x); break;
+    case 9: result = ptx::bits_of(x); break;
   }
   ptx::store_global(p.out + ptx::thread_index(), result);
 }
@@ -110,7 +109,6 @@ enum Function : std::uint8_t {
   kMultiply,
   kExp2,
   kReciprocal,
-  kErf,
   kBitsOf
 };
 
@@ -248,7 +246,6 @@ TEST_F(Portable, ApproximateFunctionsKeepTheirBounds) {
   expect_within_ulps(kExp2, {0, 0.5F, -3.25F, 100}, {1, std::numbers::sqrt2_v<float>, 0.105112052F, 0x1p100F},
                      2);
   expect_within_ulps(kReciprocal, {1, 3, -7, 1e20F}, {1, 0.333333333F, -0.142857143F, 1e-20F}, 1);
-  expect_within_ulps(kErf, {0.5F, -1, 2, 10}, {0.520499878F, -0.842700793F, 0.995322265F, 1}, 2);
 }
 
 TEST_F(Portable, ApproximateFunctionsFlushSubnormals) {

@@ -52,6 +52,5 @@ kernels::Tf32 model::to_tf32(float value) {
 float model::multiply_add(float a, float b, float c) { return std::fma(a, b, c); }
 float model::fast_exp2(float x) { return flush_subnormal(std::exp2(x)); }
 float model::fast_reciprocal(float x) { return flush_subnormal(1.0F / flush_subnormal(x)); }
-float model::error_function(float x) { return std::erf(x); }
 
 }  // namespace jitgemm::emulator

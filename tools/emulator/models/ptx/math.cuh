@@ -29,6 +29,5 @@ JITGEMM_MODEL float multiply_add(float a, float b, float c);
 inline float multiply(float a, float b) { return a * b; }
 JITGEMM_MODEL float fast_exp2(float x);
 JITGEMM_MODEL float fast_reciprocal(float x);
-JITGEMM_MODEL float error_function(float x);
 
 }  // namespace jitgemm::emulator::model
