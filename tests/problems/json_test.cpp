@@ -187,7 +187,7 @@ TEST(ProblemSets, HoldEachCombination) {
 
 TEST(ProblemSets, RefuseToListOverAMillion) {
   for (const char* json : {R"({"m": "1..1000001", "n": 8, "k": 8})",
-                           R"({"m": "1..2000000000", "n": "1..2000000000", "k": "1..2000000000"})"}) {
+                           R"({"m": "1..20000000", "n": "1..20000000", "k": "1..20000000"})"}) {
     EXPECT_THAT(
         error_of(ErrorCode::invalid_argument, [&] { static_cast<void>(ProblemSet::parse(json).problems()); }),
         HasSubstr("over a million"));

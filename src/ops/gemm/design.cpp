@@ -85,13 +85,17 @@ int max_thread_sums(const Design& design, const GemmProblem& problem) {
   const Config& config = design.config;
   int registers = std::min(kRegistersPerSm / (design.threads * config.blocks_per_sm), 255);
   if (design.is_hopper() && design.threads > 256)
-    registers = config.row_parts == 3 ? 144 : 240;  // From the producer.
-  const bool is_plain = !problem.c.present() && !problem.bias.present() && !problem.a_scale.present() &&
-                        !problem.b_scale.present() && problem.activation == Activation::none &&
-                        !config.shares_tiles && problem.batch == 1 && design.stores_with_tma();
+    registers = config.row_parts == 3 ? 144 : 240;          // From the producer.
   const int copies = problem.math == Math::tf32x3 ? 2 : 1;  // Promotion keeps a stage's sums apart.
-  if (!design.is_hopper()) return (registers - 64) * 2 / 3 / copies + 1;
-  return (registers - (is_plain && copies == 1 ? 32 : 48)) / copies;
+  if (!design.is_hopper()) return (registers - (problem.c.present() ? 96 : 64)) * 2 / 3 / copies + 1;
+
+  const bool reads_operands =
+      problem.c.present() || problem.bias.present() || problem.a_scale.present() || problem.b_scale.present();
+  const bool is_plain = !config.shares_tiles && problem.batch == 1 && design.stores_with_tma() && copies == 1;
+  const int most = (registers - (reads_operands ? 64 : is_plain ? 32 : 48)) / copies;
+  // An activation is inlined for each sum, so this also keeps its compile to about a second.
+  constexpr int kMostActivations = 128;
+  return problem.activation == Activation::none ? most : std::min(most, kMostActivations);
 }
 
 const char* why_illegal_on_hopper(const Design& design, const GemmProblem& problem,
