@@ -64,12 +64,14 @@ class Pipeline {
     ptx::mbarrier_arrive_and_expect(full_barrier(cursor.stage), bytes);
   }
 
-  /// The producer's last act. Peers arrive on this block's barriers, so the block must last until they all have. A
-  /// cluster barrier would not do, unless it were a slow one that also waits for every store: it can overtake them.
+  /// The producer's last act. Peers arrive on this block's barriers, so the block must last until they all
+  /// have. A cluster barrier would not do, unless it were a slow one that also waits for every store: it can
+  /// overtake them.
   JITGEMM_DEVICE void drain(Cursor cursor) const {
     if constexpr (kSharingBlocks > 1) {
 #pragma unroll 1
-      for (int i = 0; i < kStages; ++i, cursor.advance()) ptx::mbarrier_wait(empty_barrier(cursor.stage), cursor.phase ^ 1);
+      for (int i = 0; i < kStages; ++i, cursor.advance())
+        ptx::mbarrier_wait(empty_barrier(cursor.stage), cursor.phase ^ 1);
     }
   }
 

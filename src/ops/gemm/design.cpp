@@ -89,12 +89,16 @@ int max_thread_sums(const Design& design, const GemmProblem& problem) {
   const int copies = problem.math == Math::tf32x3 ? 2 : 1;  // Promotion keeps a stage's sums apart.
   if (!design.is_hopper()) return (registers - (problem.c.present() ? 96 : 64)) * 2 / 3 / copies + 1;
 
-  const bool reads_operands =
-      problem.c.present() || problem.bias.present() || problem.a_scale.present() || problem.b_scale.present();
+  int operands = 0;
+  for (const Form& form : {problem.c, problem.bias, problem.a_scale, problem.b_scale})
+    operands += form.present() ? 1 : 0;
   const bool is_plain = !config.shares_tiles && problem.batch == 1 && design.stores_with_tma() && copies == 1;
-  const int most = (registers - (reads_operands ? 64 : is_plain ? 32 : 48)) / copies;
+  const int most = (registers - (operands > 0 ? 64 : is_plain ? 32 : 48)) / copies;
   // An activation is inlined for each sum, so this also keeps its compile to about a second.
   constexpr int kMostActivations = 128;
+  // With three operands, more than this was seen to spill even though it would seem to fit.
+  constexpr int kMostBesideThreeOperands = 112;
+  if (operands >= 3) return std::min(most, kMostBesideThreeOperands);
   return problem.activation == Activation::none ? most : std::min(most, kMostActivations);
 }
 
