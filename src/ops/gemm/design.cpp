@@ -96,9 +96,9 @@ int max_thread_sums(const Design& design, const GemmProblem& problem) {
   const int most = (registers - (operands > 0 ? 64 : is_plain ? 32 : 48)) / copies;
   // An activation is inlined for each sum, so this also keeps its compile to about a second.
   constexpr int kMostActivations = 128;
-  // With three operands, more than this was seen to spill even though it would seem to fit.
-  constexpr int kMostBesideThreeOperands = 112;
-  if (operands >= 3) return std::min(most, kMostBesideThreeOperands);
+  // The assembler loads the next operand's values beside the last one's, and with three that comes to as many
+  // registers as the sums take.
+  if (operands >= 3) return most / 2;
   return problem.activation == Activation::none ? most : std::min(most, kMostActivations);
 }
 
