@@ -2,14 +2,19 @@
 #pragma once
 
 #include <jitgemm/cache.hpp>
+#include <jitgemm/dual_gemm.hpp>
+#include <jitgemm/epilogue.hpp>
 #include <jitgemm/error.hpp>
 #include <jitgemm/gemm.hpp>
+#include <jitgemm/grouped_gemm.hpp>
 #include <jitgemm/options.hpp>
 #include <jitgemm/plan.hpp>
 #include <jitgemm/prewarm.hpp>
 #include <jitgemm/problem.hpp>
 #include <jitgemm/problem_file.hpp>
+#include <jitgemm/quantize.hpp>
 #include <jitgemm/runtime.hpp>
+#include <jitgemm/scale.hpp>
 #include <jitgemm/settings.hpp>
 #include <jitgemm/target.hpp>
 #include <jitgemm/tensor.hpp>

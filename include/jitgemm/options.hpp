@@ -59,6 +59,9 @@ struct Options {
   /// Pins a kernel: a string from Plan::config(). It is opaque, and overrides the cost model.
   std::string config = {};
   Engine engine = Engine::automatic;
+  /// Leaves the whole sum of an fp8 product to the tensor cores, which keep about 14 bits of it. Otherwise it
+  /// moves to fp32 after each 128 of K, as it always does under block scales.
+  bool fast_accumulation = false;
 };
 
 }  // namespace jitgemm

@@ -6,10 +6,13 @@
 #include <string>
 #include <vector>
 
+#include <jitgemm/dual_gemm.hpp>
 #include <jitgemm/export.hpp>
 #include <jitgemm/gemm.hpp>
+#include <jitgemm/grouped_gemm.hpp>
 #include <jitgemm/options.hpp>
 #include <jitgemm/problem.hpp>
+#include <jitgemm/quantize.hpp>
 #include <jitgemm/target.hpp>
 
 namespace jitgemm {
@@ -72,6 +75,9 @@ class JITGEMM_API Plan {
 
   /// Runs an operation that poses this plan's problem.
   void run(const Gemm& operation, const Launch& launch = {}) const;
+  void run(const GroupedGemm& operation, const Launch& launch = {}) const;
+  void run(const DualGemm& operation, const Launch& launch = {}) const;
+  void run(const Quantize& operation, const Launch& launch = {}) const;
   /// Runs on one 16-byte aligned buffer for each of Problem::operands(), in that order, with factors of 1.
   void run(const std::vector<void*>& operands, const Launch& launch = {}) const;
 

@@ -14,7 +14,9 @@
 
 namespace jitgemm {
 
-enum class DType : std::uint8_t { bf16, f16, f32, i8, i32 };
+/// e4m3 and e5m2 are the two fp8 types, of which the first has no infinity. e8m0 is a power of two, for
+/// scales.
+enum class DType : std::uint8_t { bf16, f16, f32, i8, i32, e4m3, e5m2, e8m0 };
 
 /// The name that problem files use, such as "bf16".
 [[nodiscard]] JITGEMM_API std::string_view name_of(DType dtype);
@@ -106,12 +108,6 @@ struct Scalar {
     scalar.device = address;
     return scalar;
   }
-};
-
-/// The factors that turn a quantised operand back into real numbers.
-struct Scale {
-  /// Broadcast against the operand: [M, 1] scales the rows of A, [N] the columns of B, [1] all of it.
-  Input values = {};
 };
 
 }  // namespace jitgemm

@@ -19,7 +19,11 @@ enum class Layout : std::uint8_t {
   strided,     ///< Neither axis is contiguous.
   per_row,     ///< A vector with one value for each row.
   per_column,  ///< A vector with one value for each column.
+  blocks,      ///< Scales, with one value for each block of their operand.
 };
+
+/// The depth that a block scale covers, which for 8-bit types is one line of a tile.
+constexpr int kScaleBlock = 128;
 
 /// What is known of a matrix when a kernel is compiled. If it is aligned, each contiguous line starts on a
 /// multiple of 16 bytes.

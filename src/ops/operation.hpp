@@ -6,6 +6,7 @@
 #include <memory>
 #include <span>
 #include <string>
+#include <type_traits>
 #include <vector>
 
 #include <jitgemm/problem.hpp>
@@ -15,6 +16,13 @@
 #include "ops/steps.hpp"
 
 namespace jitgemm::ops {
+
+/// A value as part of a key.
+template <class T>
+std::string bytes_of(const T& value) {
+  static_assert(std::has_unique_object_representations_v<T>);
+  return {reinterpret_cast<const char*>(&value), sizeof(value)};
+}
 
 /// A kernel and the shape of its blocks. Its source is written only when someone needs it.
 struct KernelSpec {

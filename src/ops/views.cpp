@@ -6,6 +6,8 @@
 
 #include <fmt/format.h>
 
+#include <jitgemm/scale.hpp>
+
 #include "base/error.hpp"
 
 namespace jitgemm {
@@ -17,7 +19,8 @@ struct TypeFacts {
 };
 
 /// In the order of DType.
-constexpr std::array<TypeFacts, 5> kTypes{{{"bf16", 2}, {"f16", 2}, {"f32", 4}, {"i8", 1}, {"i32", 4}}};
+constexpr auto kTypes = std::to_array<TypeFacts>(
+    {{"bf16", 2}, {"f16", 2}, {"f32", 4}, {"i8", 1}, {"i32", 4}, {"e4m3", 1}, {"e5m2", 1}, {"e8m0", 1}});
 
 const TypeFacts& facts_of(DType dtype) {
   const auto index = static_cast<std::size_t>(dtype);
@@ -46,6 +49,20 @@ std::size_t size_of(DType dtype) { return facts_of(dtype).bytes; }
 
 Input Input::transposed() const { return with_last_axes_exchanged(*this); }
 Output Output::transposed() const { return with_last_axes_exchanged(*this); }
+
+Scale Scale::transposed() const {
+  if (!ops::is_given(values)) return *this;
+  Scale other = *this;
+  while (other.values.shape.size() < 2) {  // Broadcasting implies leading axes of size 1.
+    Input& view = other.values;
+    const bool is_scalar = view.shape.empty();
+    if (!view.strides.empty()) view.strides = {0, view.strides[0]};
+    view.shape = {1, is_scalar ? 1 : view.shape[0]};
+  }
+  other.values = other.values.transposed();
+  if (block.size() == 2) other.block = {block[1], block[0]};
+  return other;
+}
 
 namespace ops {
 

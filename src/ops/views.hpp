@@ -40,6 +40,8 @@ struct CheckedView {
   std::uintptr_t begin = 0, end = 0;  ///< The addresses that it spans.
 };
 
+inline bool is_fp8(DType dtype) { return dtype == DType::e4m3 || dtype == DType::e5m2; }
+
 /// An optional argument counts as given if it has data or axes.
 inline bool is_given(const Input& view) { return view.data != nullptr || !view.shape.empty(); }
 

@@ -16,13 +16,13 @@ using ops::gemm::Call;
 std::array<runtime::NamedPointer, 10> pointers_of(const Call& call, const Launch& launch) {
   return {{{"out", call.out.data},
            {"a", call.a.data},
-           {"b", call.b.data},
-           {"epilogue.c", call.c.data},
-           {"epilogue.bias", call.bias.data},
+           {"b", call.products[0].b.data},
+           {"epilogue.c", call.products[0].c.data},
+           {"epilogue.bias", call.products[0].bias.data},
            {"a_scale", call.a_scale.data},
-           {"b_scale", call.b_scale.data},
-           {"epilogue.alpha", call.alpha.device},
-           {"epilogue.beta", call.beta.device},
+           {"b_scale", call.products[0].b_scale.data},
+           {"epilogue.alpha", call.products[0].alpha.device},
+           {"epilogue.beta", call.products[0].beta.device},
            {"the workspace", launch.workspace.data}}};
 }
 
@@ -43,7 +43,7 @@ void gemm(const Gemm& operation, const Launch& launch, const Options& options) {
   if (call.problem.is_empty()) return;
   runtime::State& state = runtime::state_of(options.runtime);
   const runtime::Site site(state.services().driver(), launch.stream, pointers_of(call, launch));
-  const runtime::Plan& plan = runtime::PlanMemo<ops::gemm::GemmProblem>::find(
+  const runtime::Plan& plan = runtime::PlanMemo<ops::gemm::ProblemKey>::find(
       state, site, call.problem, [&] { return Problem(ops::gemm::make_problem(call.problem)); });
   run_call(plan, site, call, launch);
 }

@@ -80,7 +80,7 @@ class RandomCalls {
     if (coin()) call.epilogue.c = matrix(floating(), batch, m, n);
     if (coin()) call.epilogue.bias = coin() ? matrix(floating(), 1, m, 1) : matrix(floating(), 1, 1, n);
     if (coin()) call.a_scale.values = matrix(floating(), 1, m, 1);
-    if (coin()) call.b_scale.values = matrix(floating(), 1, 1, n);
+    if (coin()) call.products[0].b_scale.values = matrix(floating(), 1, 1, n);
     if (coin()) call.epilogue.alpha = 2;
     call.epilogue.activation = static_cast<Activation>(random_() % 6);
     Options options = {.max_sms = pick({0, 7}),

@@ -115,7 +115,7 @@ void GemmPlan::bind(const Call& call, const Scratch& scratch, Steps& steps) cons
   const Config& config = design_.config;
   const BatchSizes& batch = call.batch_sizes;
   const Stack a{call.a, problem_.m, problem_.k, design_.element_bytes};
-  const Stack b = Stack{call.b, problem_.k, problem_.n, design_.element_bytes}.transposed();
+  const Stack b = Stack{call.products[0].b, problem_.k, problem_.n, design_.element_bytes}.transposed();
   Stack left = config.swapped ? b : a;
   Stack right = config.swapped ? a : b;
 
@@ -149,13 +149,13 @@ void GemmPlan::bind(const Call& call, const Scratch& scratch, Steps& steps) cons
   params.early_blocks = early_blocks_;
   params.left_streams = left_streams_;
   params.right_streams = right_streams_;
-  params.alpha = {call.alpha.device, call.alpha.value};
-  params.beta = {call.beta.device, call.beta.value};
+  params.alpha = {call.products[0].alpha.device, call.products[0].alpha.value};
+  params.beta = {call.products[0].beta.device, call.products[0].beta.value};
   params.out = over_output(call.out).view;
-  params.c = over_output(call.c).view;
-  params.bias = over_output(call.bias).view;
+  params.c = over_output(call.products[0].c).view;
+  params.bias = over_output(call.products[0].bias).view;
   params.a_scale = over_output(call.a_scale).view;
-  params.b_scale = over_output(call.b_scale).view;
+  params.b_scale = over_output(call.products[0].b_scale).view;
   params.partial_sums = scratch.workspace + partial_sums_offset_;
   params.counters = scratch.counters;
 

@@ -12,8 +12,12 @@ namespace {
 using kernels::kChunkBytes;
 using kernels::kMaxBatchAxes;
 
-constexpr std::array kAllViews{&Call::a,    &Call::b,       &Call::out,    &Call::c,
-                               &Call::bias, &Call::a_scale, &Call::b_scale};
+template <class SomeCall>
+auto all_views(SomeCall& call) {
+  auto& product = call.products[0];
+  return std::array{&call.a,       &product.b,    &call.out,       &product.c,
+                    &product.bias, &call.a_scale, &product.b_scale};
+}
 
 /// The argument as a stack of [rows, columns] matrices with the leading axes of `out`.
 View broadcast(const CheckedView& argument, std::int64_t rows, std::int64_t columns, const CheckedView& out) {
@@ -47,15 +51,15 @@ void check_product_shapes(const CheckedView& a, const CheckedView& b, const Chec
 }
 
 void take_c(Call& call, const Epilogue& epilogue, const CheckedView& out) {
-  call.beta = epilogue.beta.value_or(is_given(epilogue.c) ? 1 : 0);
-  if (call.beta.device == nullptr && call.beta.value == 0) return;
+  call.products[0].beta = epilogue.beta.value_or(is_given(epilogue.c) ? 1 : 0);
+  if (call.products[0].beta.device == nullptr && call.products[0].beta.value == 0) return;
   if (!is_given(epilogue.c)) {
     refuse("epilogue.beta is not 0, but there is no epilogue.c; to add to the output, pass it as c too");
   }
   const CheckedView c("epilogue.c", epilogue.c, 1);
-  call.c = broadcast(c, out.size(1), out.size(0), out);
+  call.products[0].c = broadcast(c, out.size(1), out.size(0), out);
   if (!same_elements(c, out)) refuse_overlap(out, c);
-  call.problem.c = {c.dtype, Layout::strided};
+  call.problem.products[0].c = {c.dtype, Layout::strided};
 }
 
 /// Takes a vector along the rows or the columns of the output.
@@ -80,15 +84,16 @@ void take_vectors(Call& call, const Gemm& operation, const CheckedView& out) {
     const CheckedView bias("epilogue.bias", operation.epilogue.bias, 1);
     const bool per_row =
         bias.shape.size() >= 2 && bias.size(0) == 1 && (bias.size(1) != 1 || out.size(0) != 1);
-    take_vector(call.bias, problem.bias, bias, per_row ? Layout::per_row : Layout::per_column, out);
+    take_vector(call.products[0].bias, problem.products[0].bias, bias,
+                per_row ? Layout::per_row : Layout::per_column, out);
   }
   if (is_given(operation.a_scale.values)) {
     take_vector(call.a_scale, problem.a_scale, {"a_scale", operation.a_scale.values, 0}, Layout::per_row,
                 out);
   }
   if (is_given(operation.b_scale.values)) {
-    take_vector(call.b_scale, problem.b_scale, {"b_scale", operation.b_scale.values, 0}, Layout::per_column,
-                out);
+    take_vector(call.products[0].b_scale, problem.products[0].b_scale,
+                {"b_scale", operation.b_scale.values, 0}, Layout::per_column, out);
   }
 }
 
@@ -96,18 +101,20 @@ void take_vectors(Call& call, const Gemm& operation, const CheckedView& out) {
 bool folds_into_rows(const Call& call, std::size_t axis) {
   const GemmProblem& problem = call.problem;
   if (call.batch_sizes[axis] * problem.m > kMaxSize) return false;
-  if (call.b.batch_strides[axis] != 0 || call.b_scale.batch_strides[axis] != 0) return false;
-  if (problem.bias.layout == Layout::per_column && call.bias.batch_strides[axis] != 0) return false;
+  if (call.products[0].b.batch_strides[axis] != 0 || call.products[0].b_scale.batch_strides[axis] != 0)
+    return false;
+  if (problem.products[0].bias.layout == Layout::per_column && call.products[0].bias.batch_strides[axis] != 0)
+    return false;
   if (problem.m == 1) return call.a.batch_strides[axis] != 0;
-  for (const View* view : {&call.a, &call.out, &call.c, &call.bias, &call.a_scale}) {
+  for (const View* view : {&call.a, &call.out, &call.products[0].c, &call.products[0].bias, &call.a_scale}) {
     if (view->batch_strides[axis] != view->row_stride * problem.m) return false;
   }
   return true;
 }
 
 bool continues_axis(const Call& call, std::size_t inner, std::size_t outer) {
-  for (const auto member : kAllViews) {
-    const auto& strides = (call.*member).batch_strides;
+  for (auto* view : all_views(call)) {
+    const auto& strides = view->batch_strides;
     if (strides[outer] != strides[inner] * call.batch_sizes[inner]) return false;
   }
   return true;
@@ -123,7 +130,7 @@ void simplify_batch(Call& call, const CheckedView& out) {
     if (size == 1) continue;
     if (folds_into_rows(call, axis)) {
       if (problem.m == 1) {
-        for (View* view : {&call.a, &call.out, &call.c, &call.bias, &call.a_scale}) {
+        for (View* view : {&call.a, &call.out, &call.products[0].c, &call.products[0].bias, &call.a_scale}) {
           view->row_stride = view->batch_strides[axis];
         }
       }
@@ -135,19 +142,18 @@ void simplify_batch(Call& call, const CheckedView& out) {
              kMaxSize);
     }
     if (call.a.batch_strides[axis] != 0) problem.a_batch *= static_cast<std::int32_t>(size);
-    if (call.b.batch_strides[axis] != 0) problem.b_batch *= static_cast<std::int32_t>(size);
+    if (call.products[0].b.batch_strides[axis] != 0) problem.b_batch *= static_cast<std::int32_t>(size);
     if (kept > 0 && continues_axis(call, kept - 1, axis)) {
       call.batch_sizes[kept - 1] *= size;
       continue;
     }
     call.batch_sizes[kept] = size;
-    for (const auto member : kAllViews)
-      (call.*member).batch_strides[kept] = (call.*member).batch_strides[axis];
+    for (auto* view : all_views(call)) view->batch_strides[kept] = view->batch_strides[axis];
     ++kept;
   }
   for (std::size_t axis = kept; axis < kMaxBatchAxes; ++axis) {
     call.batch_sizes[axis] = 1;
-    for (const auto member : kAllViews) (call.*member).batch_strides[axis] = 0;
+    for (auto* view : all_views(call)) view->batch_strides[axis] = 0;
   }
   problem.batch = static_cast<std::int32_t>(batch);
 }
@@ -218,25 +224,27 @@ Call analyze(const Gemm& operation, const Options& options) {
   problem.n = static_cast<std::int32_t>(out.size(0));
   problem.k = static_cast<std::int32_t>(a.size(0));
   problem.a = {a.dtype, Layout::row_major};
-  problem.b = {b.dtype, Layout::column_major};
+  problem.products[0].b = {b.dtype, Layout::column_major};
   problem.out = {out.dtype, Layout::row_major};
   call.a = broadcast(a, problem.m, problem.k, out);
-  call.b = broadcast(b, problem.k, problem.n, out);
+  call.products[0].b = broadcast(b, problem.k, problem.n, out);
   call.out = broadcast(out, problem.m, problem.n, out);
-  call.alpha = operation.epilogue.alpha;
-  problem.has_alpha = call.alpha.device != nullptr || call.alpha.value != 1;
+  call.products[0].alpha = operation.epilogue.alpha;
+  problem.products[0].has_alpha =
+      call.products[0].alpha.device != nullptr || call.products[0].alpha.value != 1;
   take_c(call, operation.epilogue, out);
   take_vectors(call, operation, out);
 
   if (out.is_empty()) {
     problem.batch = problem.a_batch = problem.b_batch = problem.m > 0 && problem.n > 0 ? 0 : 1;
   } else {
-    if (problem.k == 0) call.a = call.b = {};  // Empty views have arbitrary strides.
+    if (problem.k == 0) call.a = call.products[0].b = {};  // Empty views have arbitrary strides.
     simplify_batch(call, out);
     classify(problem.a, call, call.a, problem.m, problem.k, Layout::row_major);
-    classify(problem.b, call, call.b, problem.k, problem.n, Layout::column_major);
+    classify(problem.products[0].b, call, call.products[0].b, problem.k, problem.n, Layout::column_major);
     classify(problem.out, call, call.out, problem.m, problem.n, Layout::row_major);
-    if (problem.c.present()) classify(problem.c, call, call.c, problem.m, problem.n, Layout::row_major);
+    if (problem.products[0].c.present())
+      classify(problem.products[0].c, call, call.products[0].c, problem.m, problem.n, Layout::row_major);
   }
 
   const bool one_b = b.shape.size() == 2;

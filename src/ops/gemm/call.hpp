@@ -4,6 +4,7 @@
 #include <array>
 #include <span>
 
+#include <jitgemm/dual_gemm.hpp>
 #include <jitgemm/gemm.hpp>
 
 #include "ops/gemm/problem.hpp"
@@ -13,12 +14,33 @@ namespace jitgemm::ops::gemm {
 
 using kernels::View;
 
+/// The operands of a Product.
+struct ProductCall {
+  View b{}, b_scale{}, c{}, bias{}, out{};
+  Scalar alpha = 1, beta = 1;
+};
+
+/// A vector of i32 on the device.
+struct Groups {
+  const std::int32_t* data = nullptr;
+  std::int64_t stride = 0;
+  bool has_start = false;  ///< Whether offsets begin with where the first group starts.
+};
+
+/// Views are in the coordinates of the formula. Block scales count blocks: A's are [M, K], and B's [K, N].
 struct Call {
   GemmProblem problem;
   /// Innermost first, with as many merged as can be. Unused axes have size 1.
   std::array<std::int64_t, kernels::kMaxBatchAxes> batch_sizes{1, 1, 1, 1};
-  View a{}, b{}, out{}, c{}, bias{}, a_scale{}, b_scale{};
-  Scalar alpha = 1, beta = 1;
+  View a{}, out{}, a_scale{}, out_scale{};
+  std::array<ProductCall, 2> products;
+  float scale_floor = OutputScale{}.floor;
+  Clamp clamp;
+  Groups groups;
+  /// Only those that the problem has are set: clearing the rest would show in a warm call.
+  std::array<View, kMaxCustomInputs> custom_inputs;
+  std::array<View, kMaxCustomOutputs> custom_outputs;
+  std::array<Scalar, kMaxCustomScalars> custom_scalars;
 };
 
 /// Refuses arguments that break a rule. It allocates nothing, since every warm call runs it.

@@ -87,10 +87,12 @@ int max_thread_sums(const Design& design, const GemmProblem& problem) {
   if (design.is_hopper() && design.threads > 256)
     registers = config.row_parts == 3 ? 144 : 240;          // From the producer.
   const int copies = problem.math == Math::tf32x3 ? 2 : 1;  // Promotion keeps a stage's sums apart.
-  if (!design.is_hopper()) return (registers - (problem.c.present() ? 96 : 64)) * 2 / 3 / copies + 1;
+  if (!design.is_hopper())
+    return (registers - (problem.products[0].c.present() ? 96 : 64)) * 2 / 3 / copies + 1;
 
   int operands = 0;
-  for (const Form& form : {problem.c, problem.bias, problem.a_scale, problem.b_scale})
+  for (const Form& form :
+       {problem.products[0].c, problem.products[0].bias, problem.a_scale, problem.products[0].b_scale})
     operands += form.present() ? 1 : 0;
   const bool is_plain = !config.shares_tiles && problem.batch == 1 && design.stores_with_tma() && copies == 1;
   const int most = (registers - (operands > 0 ? 64 : is_plain ? 32 : 48)) / copies;
@@ -173,7 +175,7 @@ Design::Design(const GemmProblem& problem, const Hardware& hardware, const Confi
       element_bytes(static_cast<int>(size_of(problem.a.dtype))),
       out_bytes(static_cast<int>(size_of(problem.out.dtype))),
       splits_inputs(is_hopper() && problem.math == Math::tf32x3) {
-  const Form b = transposed(problem.b);
+  const Form b = transposed(problem.products[0].b);
   left = make_side(config.swapped ? b : problem.a, config.tile_rows, config.cluster_columns, config,
                    splits_inputs);
   right = make_side(config.swapped ? problem.a : b, config.tile_columns, config.cluster_rows, config,

@@ -70,9 +70,11 @@ constexpr auto kKeys = std::to_array<Key>({
     {"dependent_launch", Kind::flag, "overlaps set-up with the kernel before (default true)"},
     {"config", Kind::text, "pins a kernel: a string that `jitgemm explain` prints"}});
 
-constexpr auto kAlignments = std::to_array<std::pair<std::string_view, Form GemmProblem::*>>({
-    {"a_aligned", &GemmProblem::a}, {"b_aligned", &GemmProblem::b},
-    {"out_aligned", &GemmProblem::out}, {"c_aligned", &GemmProblem::c}});
+template <class SomeProblem>
+auto alignments_of(SomeProblem& problem) {
+  return std::array{std::pair{"a_aligned", &problem.a}, std::pair{"b_aligned", &problem.products[0].b},
+                    std::pair{"out_aligned", &problem.out}, std::pair{"c_aligned", &problem.products[0].c}};
+}
 
 /// Keys that describe an optional operand, each with that operand.
 constexpr auto kDetails = std::to_array<std::pair<std::string_view, std::string_view>>({
@@ -105,18 +107,18 @@ GemmProblem read_packed(const Fields& fields) {
   const DType out = fields.get("out", dtype == DType::i8 ? DType::i32 : dtype);
   const int both = fields.get("layout", layouts(kN, kT));
   problem.a = {dtype, static_cast<Layout>(both / kLayoutRadix)};
-  problem.b = {dtype, static_cast<Layout>(both % kLayoutRadix)};
+  problem.products[0].b = {dtype, static_cast<Layout>(both % kLayoutRadix)};
   problem.out = {out, fields.get("out_layout", kN)};
-  problem.c = read_operand(fields, "c", out, fields.get("c_layout", problem.out.layout));
-  problem.bias = read_operand(fields, "bias", out, fields.get("bias_layout", Layout::per_column));
+  problem.products[0].c = read_operand(fields, "c", out, fields.get("c_layout", problem.out.layout));
+  problem.products[0].bias = read_operand(fields, "bias", out, fields.get("bias_layout", Layout::per_column));
   problem.a_scale = read_operand(fields, "a_scale", DType::f32, Layout::per_row);
-  problem.b_scale = read_operand(fields, "b_scale", DType::f32, Layout::per_column);
+  problem.products[0].b_scale = read_operand(fields, "b_scale", DType::f32, Layout::per_column);
 
   problem.activation = fields.get("activation", problem.activation);
   problem.math = fields.get("math", problem.math);
   problem.engine = fields.get("engine", problem.engine);
   problem.specialize = specialization(fields);
-  problem.has_alpha = fields.get("alpha", problem.has_alpha);
+  problem.products[0].has_alpha = fields.get("alpha", problem.products[0].has_alpha);
   problem.max_sms = fields.get("max_sms", problem.max_sms);
   problem.batch_invariant = fields.get("batch_invariant", problem.batch_invariant);
   problem.constant_weights = fields.get("constant_weights", problem.constant_weights);
@@ -133,8 +135,7 @@ std::shared_ptr<const Problem> read(const Fields& fields) {
     }
   }
   GemmProblem problem = read_packed(fields);
-  for (const auto& [key, form] : kAlignments)
-    (problem.*form).aligned = fields.get(key, (problem.*form).aligned);
+  for (const auto& [key, form] : alignments_of(problem)) form->aligned = fields.get(key, form->aligned);
   check_and_normalize(problem);
   return make_problem(problem);
 }
@@ -154,9 +155,10 @@ std::vector<std::string_view> token_dependent_flags(const Fields& fields) {
   const GemmProblem odd = with_rows(17);
   const GemmProblem round = with_rows(16);
   std::vector<std::string_view> flags;
-  for (const auto& [key, form] : kAlignments) {
-    const bool aligned = (round.*form).aligned;
-    if ((one.*form).aligned != aligned || (odd.*form).aligned != aligned) flags.push_back(key);
+  for (std::size_t i = 0; const auto& [key, form] : alignments_of(round)) {
+    if (*alignments_of(one)[i].second != *form || *alignments_of(odd)[i].second != *form)
+      flags.push_back(key);
+    ++i;
   }
   return flags;
 }
@@ -181,29 +183,29 @@ std::string to_json(const GemmProblem& problem) {
 
   fields.set("dtype", problem.a.dtype);
   fields.set("out", problem.out.dtype);
-  fields.set("layout", layouts(problem.a.layout, problem.b.layout));
+  fields.set("layout", layouts(problem.a.layout, problem.products[0].b.layout));
   fields.set_unless("out_layout", problem.out.layout, kN);
-  if (problem.c.present()) {
-    fields.set("c", problem.c.dtype);
-    fields.set_unless("c_layout", problem.c.layout, problem.out.layout);
+  if (problem.products[0].c.present()) {
+    fields.set("c", problem.products[0].c.dtype);
+    fields.set_unless("c_layout", problem.products[0].c.layout, problem.out.layout);
   }
-  if (problem.bias.present()) {
-    fields.set("bias", problem.bias.dtype);
-    fields.set_unless("bias_layout", problem.bias.layout, Layout::per_column);
+  if (problem.products[0].bias.present()) {
+    fields.set("bias", problem.products[0].bias.dtype);
+    fields.set_unless("bias_layout", problem.products[0].bias.layout, Layout::per_column);
   }
   if (problem.a_scale.present()) fields.set("a_scale", problem.a_scale.dtype);
-  if (problem.b_scale.present()) fields.set("b_scale", problem.b_scale.dtype);
+  if (problem.products[0].b_scale.present()) fields.set("b_scale", problem.products[0].b_scale.dtype);
 
   GemmProblem packed = problem;
   assume_packed(packed);
   check_and_normalize(packed);
-  for (const auto& [key, form] : kAlignments) {
-    if (problem.*form != packed.*form) fields.set(key, (problem.*form).aligned);
+  for (std::size_t i = 0; const auto& [key, form] : alignments_of(problem)) {
+    if (*form != *alignments_of(packed)[i++].second) fields.set(key, form->aligned);
   }
 
   const GemmProblem usual;
   const auto [m, n, k] = problem.specialize;
-  fields.set_unless("alpha", problem.has_alpha, usual.has_alpha);
+  fields.set_unless("alpha", problem.products[0].has_alpha, usual.products[0].has_alpha);
   fields.set_unless("activation", problem.activation, usual.activation);
   fields.set_unless("math", problem.math, usual.math);
   fields.set_unless("engine", problem.engine, usual.engine);

@@ -71,13 +71,16 @@ Operand make_operand(std::string name, const Form& form, std::int64_t rows, std:
 
 std::vector<Operand> operands(const GemmProblem& problem) {
   const std::vector<BatchAxis> axes = batch_axes(problem);
-  std::vector<Operand> list{make_operand("a", problem.a, problem.m, problem.k, axes, &BatchAxis::shares_a),
-                            make_operand("b", problem.b, problem.k, problem.n, axes, &BatchAxis::shares_b),
-                            make_operand("out", problem.out, problem.m, problem.n, axes)};
+  std::vector<Operand> list{
+      make_operand("a", problem.a, problem.m, problem.k, axes, &BatchAxis::shares_a),
+      make_operand("b", problem.products[0].b, problem.k, problem.n, axes, &BatchAxis::shares_b),
+      make_operand("out", problem.out, problem.m, problem.n, axes)};
   list.back().is_output = true;
-  if (problem.c.present()) list.push_back(make_operand("c", problem.c, problem.m, problem.n, axes));
-  for (const auto& [name, form] :
-       {std::pair{"bias", problem.bias}, {"a_scale", problem.a_scale}, {"b_scale", problem.b_scale}}) {
+  if (problem.products[0].c.present())
+    list.push_back(make_operand("c", problem.products[0].c, problem.m, problem.n, axes));
+  for (const auto& [name, form] : {std::pair{"bias", problem.products[0].bias},
+                                   {"a_scale", problem.a_scale},
+                                   {"b_scale", problem.products[0].b_scale}}) {
     const bool per_row = form.layout == Layout::per_row;
     if (form.present())
       list.push_back(make_operand(name, form, per_row ? problem.m : 1, per_row ? 1 : problem.n, {}));
@@ -99,12 +102,12 @@ Call call_on(const GemmProblem& problem, std::span<void* const> buffers) {
   Call call{.problem = problem};
   std::size_t next = 0;
   for (const auto& [view, form] : {std::pair{&call.a, problem.a},
-                                   {&call.b, problem.b},
+                                   {&call.products[0].b, problem.products[0].b},
                                    {&call.out, problem.out},
-                                   {&call.c, problem.c},
-                                   {&call.bias, problem.bias},
+                                   {&call.products[0].c, problem.products[0].c},
+                                   {&call.products[0].bias, problem.products[0].bias},
                                    {&call.a_scale, problem.a_scale},
-                                   {&call.b_scale, problem.b_scale}}) {
+                                   {&call.products[0].b_scale, problem.products[0].b_scale}}) {
     if (!form.present()) continue;
     const Operand& operand = list[next];
     const Input input = input_at(next++);
@@ -112,7 +115,7 @@ Call call_on(const GemmProblem& problem, std::span<void* const> buffers) {
     if (reinterpret_cast<std::uintptr_t>(input.data) % kernels::kChunkBytes != 0) {
       refuse("the buffer for {} is at {}, but must start on a multiple of 16", operand.name, input.data);
     }
-    const bool is_in_place = view == &call.c && same_elements(checked, out);
+    const bool is_in_place = view == &call.products[0].c && same_elements(checked, out);
     if (!operand.is_output && !is_in_place) refuse_overlap(out, checked);
     *view = {input.data, checked.stride(1), checked.stride(0), {}};
     for (std::size_t axis = 0; axis < kernels::kMaxBatchAxes; ++axis) {

@@ -125,7 +125,7 @@ class GemmOperation final : public Problem {
   [[nodiscard]] std::string family() const override {
     if (problem_.is_empty()) return "gemm, empty";
     const GemmProblem family = family_of(problem_);
-    return "gemm" + std::string(reinterpret_cast<const char*>(&family), sizeof(family));
+    return "gemm" + bytes_of<ProblemKey>(family);
   }
 
   [[nodiscard]] std::unique_ptr<Menu> menu(const Target& target) const override {

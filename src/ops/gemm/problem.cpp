@@ -30,9 +30,9 @@ struct Matrix {
 
 std::array<Matrix, 4> matrices_of(GemmProblem& problem) {
   return {{{problem.a, problem.m, problem.k, problem.a_batch, Layout::row_major, false},
-           {problem.b, problem.k, problem.n, problem.b_batch, Layout::column_major, false},
+           {problem.products[0].b, problem.k, problem.n, problem.b_batch, Layout::column_major, false},
            {problem.out, problem.m, problem.n, problem.batch, Layout::row_major, true},
-           {problem.c, problem.m, problem.n, problem.batch, Layout::row_major, true}}};
+           {problem.products[0].c, problem.m, problem.n, problem.batch, Layout::row_major, true}}};
 }
 
 bool is_floating(DType dtype) { return dtype == DType::bf16 || dtype == DType::f16 || dtype == DType::f32; }
@@ -43,8 +43,9 @@ void check_types(const GemmProblem& problem) {
     refuse("a and b are {}, but inputs must be bf16, f16, f32 or i8", name_of(input));
   }
   if (problem.out.dtype == DType::i32 && input == DType::i8) {
-    if (problem.has_alpha || problem.c.present() || problem.bias.present() || problem.a_scale.present() ||
-        problem.b_scale.present() || problem.activation != Activation::none) {
+    if (problem.products[0].has_alpha || problem.products[0].c.present() ||
+        problem.products[0].bias.present() || problem.a_scale.present() ||
+        problem.products[0].b_scale.present() || problem.activation != Activation::none) {
       refuse(
           "out is i32, which holds the exact product, so it takes no alpha, c, bias, scale or activation; "
           "use a bf16, f16 or f32 output for those");
@@ -58,10 +59,10 @@ void check_types(const GemmProblem& problem) {
       refuse("{} is {}, but must be bf16, f16 or f32", name, name_of(form.dtype));
     }
   };
-  check_floating("c", problem.c);
-  check_floating("bias", problem.bias);
+  check_floating("c", problem.products[0].c);
+  check_floating("bias", problem.products[0].bias);
   check_floating("a_scale", problem.a_scale);
-  check_floating("b_scale", problem.b_scale);
+  check_floating("b_scale", problem.products[0].b_scale);
 }
 
 template <class Enum>
@@ -88,7 +89,7 @@ void check_input_size(const char* name, std::int64_t matrices, std::int64_t rows
 
 }  // namespace
 
-void GemmProblem::pin(std::string_view text) {
+void ProblemKey::pin(std::string_view text) {
   if (text.size() > kMaxConfigLength || text.find('\0') != std::string_view::npos) {
     refuse("the config \"{}\" is not one that Plan::config() gave", text);
   }
@@ -96,7 +97,7 @@ void GemmProblem::pin(std::string_view text) {
   std::ranges::copy(text, config.begin());
 }
 
-void GemmProblem::take_options_from(const GemmProblem& other) {
+void ProblemKey::take_options_from(const ProblemKey& other) {
   max_sms = other.max_sms;
   math = other.math;
   engine = other.engine;
@@ -107,7 +108,7 @@ void GemmProblem::take_options_from(const GemmProblem& other) {
   config = other.config;
 }
 
-bool GemmProblem::operator==(const GemmProblem& other) const {
+bool ProblemKey::operator==(const ProblemKey& other) const {
   return std::memcmp(this, &other, sizeof(other)) == 0;
 }
 
@@ -144,10 +145,11 @@ void check_and_normalize(GemmProblem& problem) {
       form.aligned = false;
     }
   }
-  for (Form* vector : {&problem.bias, &problem.a_scale, &problem.b_scale}) {
+  for (Form* vector : {&problem.products[0].bias, &problem.a_scale, &problem.products[0].b_scale}) {
     *vector = vector->present() ? Form{vector->dtype, vector->layout} : Form{};
   }
-  if (problem.bias.present() && problem.m == 1 && problem.n == 1) problem.bias.layout = Layout::per_column;
+  if (problem.products[0].bias.present() && problem.m == 1 && problem.n == 1)
+    problem.products[0].bias.layout = Layout::per_column;
   if (problem.k == 0) problem.a_batch = problem.b_batch = problem.batch;
   if (problem.a.dtype != DType::f32) problem.math = Math::exact;
   problem.constant_weights &= problem.dependent_launch;

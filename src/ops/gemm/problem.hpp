@@ -1,16 +1,19 @@
-// Everything that selects the kernels of a gemm() call.
+// Everything that selects the kernels of a gemm(), grouped_gemm() or dual_gemm() call.
 #pragma once
 
 #include <array>
 #include <cstdint>
 #include <memory>
+#include <span>
 #include <string>
 #include <string_view>
 #include <type_traits>
 #include <vector>
 
 #include <jitgemm/gemm.hpp>
+#include <jitgemm/grouped_gemm.hpp>
 
+#include "base/hash.hpp"
 #include "ops/operation.hpp"
 #include "ops/views.hpp"
 #include "params/view.cuh"
@@ -28,28 +31,67 @@ struct Form {
   Layout layout = Layout::absent;
   /// Every contiguous line starts on a multiple of 16 bytes; in the output and C it also ends on one.
   bool aligned = false;
+  /// Under Layout::blocks, the rows of A or of the output, or the columns of B, that one value covers.
+  std::uint8_t block = 0;
 
   [[nodiscard]] bool present() const { return layout != Layout::absent; }
   bool operator==(const Form&) const = default;
 };
 
-/// A value with no padding, so that its bytes serve as a key.
-struct GemmProblem {
+/// What goes with one B: alpha * a_scale * b_scale * (a @ b) + beta * c + bias.
+struct Product {
+  Form b;  ///< row_major, column_major or strided. It has A's type, or each has one of the fp8 types.
+  Form
+      b_scale;  ///< per_column, blocks or absent. Both products of a dual GEMM have the same blocks, or none.
+  Form c;       ///< Laid out like B, or absent.
+  Form bias;    ///< per_column, per_row or absent.
+  Form out;     ///< Where a dual GEMM stores this product: laid out like B, or absent.
+  bool has_alpha = false;  ///< Whether alpha may be other than 1.
+};
+
+/// The most inputs, scalars and outputs that a custom epilogue may have.
+inline constexpr std::size_t kMaxCustomInputs = 8, kMaxCustomScalars = 8, kMaxCustomOutputs = 4;
+
+/// A custom epilogue, less its text.
+struct CustomForm {
+  Digest text;  ///< Of its CustomText, or zero if there is no custom epilogue.
+  /// Those present come first. An input is a matrix or a vector, and an output a matrix.
+  std::array<Form, kMaxCustomInputs> inputs;
+  std::array<Form, kMaxCustomOutputs> outputs;
+  std::uint8_t scalars = 0;
+};
+
+/// A custom epilogue's code, and the names of its operands in the order of CustomForm.
+struct CustomText {
+  std::string code;
+  std::vector<std::string> inputs, scalars, outputs;
+};
+
+/// A value with no padding and no pointer, so that its bytes serve as a key.
+struct ProblemKey {
   static constexpr std::size_t kMaxConfigLength = 55;
 
+  /// Under Grouping::ids and offsets, m counts the rows of all the groups. Under depth, so does k.
   std::int32_t m = 0, n = 0, k = 0;
+  /// Groups are the one batch axis of a grouped problem, along which whatever they share has a stride of 0.
   std::int32_t batch = 1;
   /// The distinct matrices of A and of B: divisors of `batch`, and less than it where they are shared.
   std::int32_t a_batch = 1, b_batch = 1;
   std::int32_t max_sms = 0;
+  /// Of a grouped problem, and otherwise 0. Neither is compiled in, and neither is left at its default of 0.
+  std::int32_t alignment = 0, expected_rows = 0;
 
-  Form a, b, out;          ///< row_major, column_major or strided. A and B have one type.
-  Form c;                  ///< Those three, or absent.
-  Form bias;               ///< per_column, per_row or absent.
-  Form a_scale;            ///< per_row or absent.
-  Form b_scale;            ///< per_column or absent.
-  bool has_alpha = false;  ///< Whether alpha may be other than 1.
+  Form a, out;     ///< row_major, column_major or strided.
+  Form a_scale;    ///< per_row, blocks or absent.
+  Form out_scale;  ///< Blocks of 1 row, or absent.
+  bool power_of_two = false;
+  /// Only a dual GEMM has the second.
+  std::array<Product, 2> products;
   Activation activation = Activation::none;
+  bool clamps = false, rounds_products = false;
+  bool is_grouped = false;
+  Grouping grouping = Grouping::ids;
+  CustomForm custom;
 
   Math math = Math::exact;
   Engine engine = Engine::automatic;
@@ -57,16 +99,31 @@ struct GemmProblem {
   bool batch_invariant = false;
   bool constant_weights = false;
   bool dependent_launch = true;
-  std::array<char, kMaxConfigLength + 2> config{};  ///< Ends in at least one zero.
+  bool fast_accumulation = false;
+  std::array<char, kMaxConfigLength + 3> config{};  ///< Ends in at least one zero.
 
   [[nodiscard]] bool is_empty() const { return m == 0 || n == 0 || batch == 0; }
+  [[nodiscard]] bool is_dual() const { return products[1].b.present(); }
+  [[nodiscard]] std::span<const Product> present_products() const {
+    return {products.data(), is_dual() ? 2U : 1U};
+  }
+  [[nodiscard]] bool groups_rows() const { return is_grouped && grouping != Grouping::depth; }
+  [[nodiscard]] bool groups_depth() const { return is_grouped && grouping == Grouping::depth; }
+  [[nodiscard]] bool has_block_scales() const {
+    return a_scale.layout == Layout::blocks || products[0].b_scale.layout == Layout::blocks;
+  }
   [[nodiscard]] std::string_view pinned_config() const { return config.data(); }
   void pin(std::string_view text);
   /// Copies everything that comes from jitgemm::Options.
-  void take_options_from(const GemmProblem& other);
-  bool operator==(const GemmProblem& other) const;
+  void take_options_from(const ProblemKey& other);
+  bool operator==(const ProblemKey& other) const;
 };
-static_assert(std::has_unique_object_representations_v<GemmProblem>);
+static_assert(std::has_unique_object_representations_v<ProblemKey>);
+
+struct GemmProblem : ProblemKey {
+  /// What `custom.text` is the digest of. Only problems that are planned carry it: a warm call's does not.
+  std::shared_ptr<const CustomText> custom_text;
+};
 
 /// Sets the `aligned` flags to those that a call on packed, 16-byte aligned buffers has.
 void assume_packed(GemmProblem& problem);

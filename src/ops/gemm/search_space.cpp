@@ -160,7 +160,7 @@ std::vector<Design> search_space(const GemmProblem& problem, const Hardware& har
   // Engines round differently, so batch invariance allows only one. Beside wgmma, mma is worth its place only
   // where it saves a copy or packs tiny matrices. SIMT is for what tensor cores cannot do.
   const bool mma_may_win =
-      !problem.batch_invariant && (problem.batch > 1 || !problem.a.aligned || !problem.b.aligned);
+      !problem.batch_invariant && (problem.batch > 1 || !problem.a.aligned || !problem.products[0].b.aligned);
   if (collector.designs.empty() || mma_may_win) add_portable(collector, Engine::mma, swap_to_store_lines);
   if (collector.designs.empty()) add_portable(collector, Engine::simt, swap_to_store_lines);
   return std::move(collector.designs);

@@ -42,18 +42,14 @@ std::string size_text(bool compiled_in, std::int64_t size, std::string_view othe
   return compiled_in ? std::to_string(size) : std::string(otherwise);
 }
 
-template <class T>
-std::string bytes_of(const T& value) {
-  return {reinterpret_cast<const char*>(&value), sizeof(value)};
-}
-
 /// Such as jitgemm_bf16_nt_n4096_k7168_wgmma_128x256x1_s4_p2x1.
 std::string entry_name(const GemmProblem& family, const Design& design) {
   const auto letter = [](const Form& form) {
     return form.layout == Layout::row_major ? 'n' : form.layout == Layout::column_major ? 't' : 's';
   };
-  std::string name = fmt::format("jitgemm_{}{}_{}{}", family.batch > 1 ? "batched_" : "",
-                                 jitgemm::name_of(family.a.dtype), letter(family.a), letter(family.b));
+  std::string name =
+      fmt::format("jitgemm_{}{}_{}{}", family.batch > 1 ? "batched_" : "", jitgemm::name_of(family.a.dtype),
+                  letter(family.a), letter(family.products[0].b));
   if (family.specialize.m) name += fmt::format("_m{}", family.m);
   if (family.specialize.n) name += fmt::format("_n{}", family.n);
   if (family.specialize.k) name += fmt::format("_k{}", family.k);
@@ -66,11 +62,12 @@ std::string statement_of(const GemmProblem& family, const Design& design) {
   const std::string m = size_text(family.specialize.m, family.m, "M");
   const std::string n = size_text(family.specialize.n, family.n, "N");
   const std::string k = size_text(family.specialize.k, family.k, "K");
-  std::string value = fmt::format("{}a[{}, {}] @ b[{}, {}]", family.has_alpha ? "alpha * " : "", m, k, k, n);
+  std::string value =
+      fmt::format("{}a[{}, {}] @ b[{}, {}]", family.products[0].has_alpha ? "alpha * " : "", m, k, k, n);
   if (family.a_scale.present()) value += " * a_scale";
-  if (family.b_scale.present()) value += " * b_scale";
-  if (family.c.present()) value += " + beta * c";
-  if (family.bias.present()) value += " + bias";
+  if (family.products[0].b_scale.present()) value += " * b_scale";
+  if (family.products[0].c.present()) value += " + beta * c";
+  if (family.products[0].bias.present()) value += " + bias";
   if (family.activation != Activation::none)
     value = fmt::format("{}({})", functor_of(family.activation), value);
   return fmt::format("// out[{}, {}] = {}{}\n// {}", m, n, value,
@@ -153,11 +150,12 @@ Program gemm_program(const GemmProblem& family, const Design& design) {
       arg("rows", size(config.swapped ? family.specialize.n : family.specialize.m, extents.rows)),
       arg("columns", size(config.swapped ? family.specialize.m : family.specialize.n, extents.columns)),
       arg("depth", size(family.specialize.k, extents.depth)), arg("batched", family.batch > 1),
-      arg("has_alpha", family.has_alpha), arg("left", form_of(design.left.form, element)),
+      arg("has_alpha", family.products[0].has_alpha), arg("left", form_of(design.left.form, element)),
       arg("right", form_of(design.right.form, element)), arg("out", form_of(design.out)),
       arg("a_scale", form_of(design.over_output(family.a_scale))),
-      arg("b_scale", form_of(design.over_output(family.b_scale))),
-      arg("c", form_of(design.over_output(family.c))), arg("bias", form_of(design.over_output(family.bias))),
+      arg("b_scale", form_of(design.over_output(family.products[0].b_scale))),
+      arg("c", form_of(design.over_output(family.products[0].c))),
+      arg("bias", form_of(design.over_output(family.products[0].bias))),
       arg("activation", functor_of(family.activation)), arg("tile_rows", config.tile_rows),
       arg("tile_columns", config.tile_columns), arg("tile_depth", design.tile_depth()),
       arg("stages", config.stages), arg("staging", design.staging_buffers),
@@ -247,7 +245,7 @@ std::vector<KernelSpec> kernels_of(const GemmProblem& problem, const Design& des
   family.engine = Engine::automatic;
   family.batch_invariant = false;
   family.dependent_launch = true;
-  kernels.push_back({.identity = "gemm" + bytes_of(family) + bytes_of(design.config),
+  kernels.push_back({.identity = "gemm" + bytes_of<ProblemKey>(family) + bytes_of(design.config),
                      .generate = [family, design] { return gemm_program(family, design); },
                      .threads = design.threads,
                      .cluster = design.config.cluster_size(),
