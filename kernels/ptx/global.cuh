@@ -44,11 +44,14 @@ JITGEMM_DEVICE T load_global(const T* address, bool live = true) {
   }
 }
 
-/// Stores `value` if `live`. T has 2, 4, 8 or 16 bytes and is aligned to that.
+/// Stores `value` if `live`. T has 1, 2, 4, 8 or 16 bytes and is aligned to that.
 template <class T>
 JITGEMM_DEVICE void store_global(T* address, T value, bool live = true) {
   const std::uint32_t p = live;
-  if constexpr (sizeof(T) == 2) {
+  if constexpr (sizeof(T) == 1) {
+    const std::uint16_t bits = std::bit_cast<std::uint8_t>(value);
+    asm volatile(JITGEMM_IF("%2", "st.global.u8 [%0], %1")::"l"(address), "h"(bits), "r"(p) : "memory");
+  } else if constexpr (sizeof(T) == 2) {
     const auto bits = std::bit_cast<std::uint16_t>(value);
     asm volatile(JITGEMM_IF("%2", "st.global.b16 [%0], %1")::"l"(address), "h"(bits), "r"(p) : "memory");
   } else {

@@ -21,15 +21,27 @@ JITGEMM_DEVICE F16 to_f16(float value) {
   return result;
 }
 
-/// Rounds two values to Bf16 or F16 at once, to the nearest, ties to even. Needs sm_80.
+/// Rounds to the nearest, ties to even, and saturates. NaN becomes 0.
+JITGEMM_DEVICE std::int8_t to_int8(float value) {
+  std::int32_t result;
+  asm("cvt.rni.sat.s8.f32 %0, %1;" : "=r"(result) : "f"(value));
+  return static_cast<std::int8_t>(result);
+}
+
+/// Rounds two values at once, to the nearest, ties to even. Bf16 and F16 need sm_80. E4m3 and E5m2 need
+/// sm_89, and saturate at their largest finite value.
 template <class T>
 JITGEMM_DEVICE Packet<T, 2> to_pair(float first, float second) {
-  std::uint32_t bits;
+  std::conditional_t<sizeof(T) == 1, std::uint16_t, std::uint32_t> bits;
   // The instruction's first source goes to the high half.
   if constexpr (std::is_same_v<T, Bf16>) {
     asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(bits) : "f"(second), "f"(first));
-  } else {
+  } else if constexpr (std::is_same_v<T, F16>) {
     asm("cvt.rn.f16x2.f32 %0, %1, %2;" : "=r"(bits) : "f"(second), "f"(first));
+  } else if constexpr (std::is_same_v<T, E4m3>) {
+    asm("cvt.rn.satfinite.e4m3x2.f32 %0, %1, %2;" : "=h"(bits) : "f"(second), "f"(first));
+  } else {
+    asm("cvt.rn.satfinite.e5m2x2.f32 %0, %1, %2;" : "=h"(bits) : "f"(second), "f"(first));
   }
   return std::bit_cast<Packet<T, 2>>(bits);
 }
@@ -55,6 +67,19 @@ JITGEMM_DEVICE float multiply_add(float a, float b, float c) { return __fmaf_rn(
 
 /// a * b, rounded by itself: the compiler never fuses it with an addition that follows.
 JITGEMM_DEVICE float multiply(float a, float b) { return __fmul_rn(a, b); }
+
+/// a / b, correctly rounded whatever the compiler's options.
+JITGEMM_DEVICE float divide(float a, float b) { return __fdiv_rn(a, b); }
+
+/// 1 / x, correctly rounded.
+JITGEMM_DEVICE float reciprocal(float x) { return __frcp_rn(x); }
+
+/// The larger of `a` and the magnitude of `b`, or NaN if either is. Needs sm_80.
+JITGEMM_DEVICE float max_magnitude(float a, float b) {
+  float result;
+  asm("{ .reg .f32 m; abs.f32 m, %2; max.NaN.f32 %0, %1, m; }" : "=f"(result) : "f"(a), "f"(b));
+  return result;
+}
 
 /// 2 to the power of x, within 2 units in the last place. Subnormal results become zero.
 JITGEMM_DEVICE float fast_exp2(float x) {

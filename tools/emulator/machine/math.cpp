@@ -1,9 +1,11 @@
 // Models of ptx/math.cuh.
 #include "ptx/math.cuh"
 
+#include <algorithm>
 #include <cmath>
 
 #include "machine/formats.hpp"
+#include "params/formats.cuh"
 
 namespace jitgemm::emulator {
 namespace {
@@ -14,6 +16,18 @@ constexpr std::uint16_t kCanonicalNan = 0x7FFF;
 kernels::Bf16 to_bf16(float value) {
   const auto bits = std::bit_cast<std::uint32_t>(value);
   return {is_nan(bits) ? kCanonicalNan : static_cast<std::uint16_t>(shift_to_nearest(bits, 16))};
+}
+
+template <class Fp8>
+Fp8 to_fp8(float value) {
+  using Format = kernels::Fp8Format<Fp8>;
+  if (std::isnan(value)) return {Format::kNan};
+  const float magnitude = std::min(std::abs(value), kernels::kLargestFinite<Fp8>);
+  // Subnormals are spaced like the lowest binade. A count of steps that rounds up carries into the next one.
+  const int binade = std::max(std::ilogb(magnitude), 1 - Format::kBias);
+  const auto steps = static_cast<int>(std::nearbyint(std::ldexp(magnitude, Format::kMantissaBits - binade)));
+  const int code = (binade + Format::kBias - 1) * (1 << Format::kMantissaBits) + steps;
+  return {static_cast<std::uint8_t>(std::signbit(value) ? code + 0x80 : code)};
 }
 
 float flush_subnormal(float value) {
@@ -44,9 +58,26 @@ kernels::Packet<kernels::F16, 2> model::to_f16_pair(float first, float second) {
   return {{to_f16(first), to_f16(second)}};
 }
 
+kernels::Packet<kernels::E4m3, 2> model::to_e4m3_pair(float first, float second) {
+  return {{to_fp8<kernels::E4m3>(first), to_fp8<kernels::E4m3>(second)}};
+}
+
+kernels::Packet<kernels::E5m2, 2> model::to_e5m2_pair(float first, float second) {
+  return {{to_fp8<kernels::E5m2>(first), to_fp8<kernels::E5m2>(second)}};
+}
+
+std::int8_t model::to_int8(float value) {
+  if (std::isnan(value)) return 0;
+  return static_cast<std::int8_t>(std::nearbyint(std::clamp(value, float{INT8_MIN}, float{INT8_MAX})));
+}
+
 kernels::Tf32 model::to_tf32(float value) {
   const auto bits = std::bit_cast<std::uint32_t>(value);
   return {(is_nan(bits) ? ~kSignBit : bits + 0x1000U) & kTf32Mask};
+}
+
+float model::max_magnitude(float a, float b) {
+  return std::isnan(a) || std::isnan(b) ? std::bit_cast<float>(~kSignBit) : std::max(std::abs(b), a);
 }
 
 float model::multiply_add(float a, float b, float c) { return std::fma(a, b, c); }
