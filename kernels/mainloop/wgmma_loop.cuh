@@ -68,7 +68,7 @@ class WgmmaLoop {
   }
 
  private:
-  using Instruction = ptx::Wgmma<typename LeftTile::Element, Sums::kColumns>;
+  using Instruction = ptx::Wgmma<typename LeftTile::Element, typename RightTile::Element, Sums::kColumns>;
 
   /// Waits for the next stage, starts its wgmmas as one group, and returns its number.
   JITGEMM_DEVICE std::uint32_t start_stage(Sums& sums, bool accumulate) {

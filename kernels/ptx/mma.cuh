@@ -38,19 +38,29 @@ JITGEMM_DEVICE Words<4> load_matrices(SharedAddress row_address) {
 
 /// 16 x 8 x 32 bytes of Bf16, F16, Tf32 or std::int8_t. Left's words are the upper and the lower rows of the
 /// first 16 bytes, and then of the second. Needs sm_80.
-template <class Element, class Sum>
+///
+/// From sm_89 each operand may also be E4m3 or E5m2, whose products are added with fewer bits than fp32 has.
+template <class Left, class Right = Left, class Sum>
 JITGEMM_DEVICE Packet<Sum, 4> mma_16x8(Packet<Sum, 4> sums, Words<4> left, Words<2> right) {
   auto& d = sums.values;
   const auto& a = left.values;
   const auto& b = right.values;
-  if constexpr (std::is_same_v<Element, Bf16>) {
+  if constexpr (std::is_same_v<Left, Bf16>) {
     JITGEMM_MMA("m16n8k16.row.col.f32.bf16.bf16.f32", "+f");
-  } else if constexpr (std::is_same_v<Element, F16>) {
+  } else if constexpr (std::is_same_v<Left, F16>) {
     JITGEMM_MMA("m16n8k16.row.col.f32.f16.f16.f32", "+f");
-  } else if constexpr (std::is_same_v<Element, Tf32>) {
+  } else if constexpr (std::is_same_v<Left, Tf32>) {
     JITGEMM_MMA("m16n8k8.row.col.f32.tf32.tf32.f32", "+f");
-  } else {
+  } else if constexpr (std::is_same_v<Left, std::int8_t>) {
     JITGEMM_MMA("m16n8k32.row.col.s32.s8.s8.s32", "+r");
+  } else if constexpr (std::is_same_v<Left, E4m3> && std::is_same_v<Right, E4m3>) {
+    JITGEMM_MMA("m16n8k32.row.col.f32.e4m3.e4m3.f32", "+f");
+  } else if constexpr (std::is_same_v<Left, E4m3>) {
+    JITGEMM_MMA("m16n8k32.row.col.f32.e4m3.e5m2.f32", "+f");
+  } else if constexpr (std::is_same_v<Right, E4m3>) {
+    JITGEMM_MMA("m16n8k32.row.col.f32.e5m2.e4m3.f32", "+f");
+  } else {
+    JITGEMM_MMA("m16n8k32.row.col.f32.e5m2.e5m2.f32", "+f");
   }
   return sums;
 }

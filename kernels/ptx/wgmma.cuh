@@ -15,7 +15,10 @@ namespace jitgemm::kernels::ptx {
 /// The operands are shared-memory descriptors, and "transposed" means that depth is not their contiguous
 /// axis. An operand list cannot be written as a template, so the library generates each specialisation that a
 /// kernel needs into the header included below.
-template <class Element, int kColumns>
+///
+/// `Left` and `Right` are the same type, but for E4m3 with E5m2. Products of fp8 are added with only about 14
+/// bits, rounding toward zero, so an accurate sum takes few of them before it is promoted to ordinary fp32.
+template <class Left, class Right, int kColumns>
 struct Wgmma;
 
 /// Must come between ordinary code that touches the sums and the next wgmma.

@@ -22,16 +22,18 @@ constexpr std::array kInstructions{
     Instruction{"f16", "F16", "float", "f32", "f", 16, true, true},
     Instruction{"tf32", "Tf32", "float", "f32", "f", 8, true, false},
     Instruction{"s8", "std::int8_t", "std::int32_t", "s32", "r", 32, false, false},
+    Instruction{"e4m3", "E4m3", "float", "f32", "f", 32, true, false},
+    Instruction{"e5m2", "E5m2", "float", "f32", "f", 32, true, false},
 };
 
 constexpr std::string_view kSpecialization = R"(
 template <>
-struct Wgmma<{element}, {columns}> {{
+struct Wgmma<{left_element}, {right_element}, {columns}> {{
   template <bool kTransposeLeft, bool kTransposeRight>
   JITGEMM_DEVICE static void start({sum} (&d)[{count}], std::uint64_t left, std::uint64_t right, bool accumulate) {{
     asm volatile(
         "{{ .reg .pred p; setp.ne.u32 p, %{predicate}, 0;"
-        " wgmma.mma_async.sync.aligned.m64n{columns}k{depth}.{sum_type}.{type}.{type} {{"
+        " wgmma.mma_async.sync.aligned.m64n{columns}k{depth}.{sum_type}.{left_type}.{right_type} {{"
         "{registers}"
         "}}, %{left}, %{right}, p{immediates}; }}"
         : {operands}
@@ -40,10 +42,14 @@ struct Wgmma<{element}, {columns}> {{
 }};
 )";
 
-std::string specialization(const WgmmaShape& shape) {
-  const auto* instruction = std::ranges::find(kInstructions, shape.type, &Instruction::type);
-  if (instruction == kInstructions.end()) fail(ErrorCode::unsupported, "wgmma has no type {}", shape.type);
+const Instruction& instruction_for(std::string_view type) {
+  const auto* found = std::ranges::find(kInstructions, type, &Instruction::type);
+  if (found == kInstructions.end()) fail(ErrorCode::unsupported, "wgmma has no type {}", type);
+  return *found;
+}
 
+std::string specialization(const WgmmaShape& shape) {
+  const Instruction& instruction = instruction_for(shape.left_type);
   constexpr int kRegistersPerLine = 16;
   constexpr int kOperandsPerLine = 8;
   const int count = shape.columns / 2;
@@ -55,15 +61,15 @@ std::string specialization(const WgmmaShape& shape) {
       operands += i % kOperandsPerLine == 0 ? ",\n          " : ", ";
     }
     registers += fmt::format("%{}", i);
-    operands += fmt::format("\"+{}\"(d[{}])", instruction->constraint, i);
+    operands += fmt::format("\"+{}\"(d[{}])", instruction.constraint, i);
   }
-  std::string immediates = instruction->scales ? ", 1, 1" : "";
-  if (instruction->transposes) immediates += fmt::format(", %{}, %{}", count + 3, count + 4);
+  std::string immediates = instruction.scales ? ", 1, 1" : "";
+  if (instruction.transposes) immediates += fmt::format(", %{}, %{}", count + 3, count + 4);
 
-  return fmt::format(fmt::runtime(kSpecialization), fmt::arg("element", instruction->element),
-                     fmt::arg("columns", shape.columns), fmt::arg("sum", instruction->sum),
-                     fmt::arg("count", count), fmt::arg("depth", instruction->depth),
-                     fmt::arg("sum_type", instruction->sum_type), fmt::arg("type", shape.type),
+  return fmt::format(fmt::runtime(kSpecialization), fmt::arg("left_element", instruction.element), fmt::arg("right_element", instruction_for(shape.right_type).element),
+                     fmt::arg("columns", shape.columns), fmt::arg("sum", instruction.sum),
+                     fmt::arg("count", count), fmt::arg("depth", instruction.depth),
+                     fmt::arg("sum_type", instruction.sum_type), fmt::arg("left_type", shape.left_type), fmt::arg("right_type", shape.right_type),
                      fmt::arg("registers", registers), fmt::arg("operands", operands),
                      fmt::arg("left", count), fmt::arg("right", count + 1), fmt::arg("predicate", count + 2),
                      fmt::arg("immediates", immediates));

@@ -9,7 +9,8 @@ namespace jitgemm::ops {
 
 /// One specialisation of ptx::Wgmma.
 struct WgmmaShape {
-  std::string_view type;  ///< As PTX spells it: "bf16", "f16", "tf32" or "s8".
+  /// As PTX spells them: "bf16", "f16", "tf32", "s8", "e4m3" or "e5m2". Only the last two may be mixed.
+  std::string_view left_type, right_type;
   int columns;
 };
 

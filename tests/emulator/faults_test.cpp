@@ -20,7 +20,7 @@ JITGEMM_DEVICE void load_box(const Params& p, unsigned offset = 0, unsigned inne
 }
 JITGEMM_DEVICE void start_wgmma(float (&sums)[4], unsigned offset = 0) {
   const unsigned long descriptor = 0x4000004000010000 | (ptx::shared_base() + offset) >> 4;
-  ptx::Wgmma<Bf16, 8>::start<false, false>(sums, descriptor, descriptor, false);
+  ptx::Wgmma<Bf16, Bf16, 8>::start<false, false>(sums, descriptor, descriptor, false);
   ptx::wgmma_commit();
 }
 

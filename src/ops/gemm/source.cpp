@@ -171,7 +171,7 @@ Program gemm_program(const GemmProblem& family, const Design& design) {
     const std::string_view type = tf32                          ? "tf32"
                                   : family.a.dtype == DType::i8 ? "s8"
                                                                 : jitgemm::name_of(family.a.dtype);
-    program.generated.push_back(wgmma_header(std::array{WgmmaShape{type, config.tile_columns}}));
+    program.generated.push_back(wgmma_header(std::array{WgmmaShape{type, type, config.tile_columns}}));
   }
   return program;
 }

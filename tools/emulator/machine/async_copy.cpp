@@ -1,4 +1,4 @@
-// Models of ptx/async_copy.cuh. A copy lands only when its own thread waits for it.
+// Models of ptx/async_copy.cuh. A copy lands only when its own thread waits for it, or as late as an mbarrier lets it.
 #include "ptx/async_copy.cuh"
 
 #include <cstring>
@@ -29,9 +29,13 @@ void model::async_copy_commit() { cluster().thread().copies.commit(); }
 
 void model::untyped::async_copy_wait(unsigned pending) {
   Thread& thread = cluster().thread();
+  land_copies(thread, thread.copies.covered_by_wait(pending));
+}
+
+void land_copies(Thread& thread, std::uint64_t count) {
   SharedMemory& shared = thread.block->shared;
   auto copy = thread.copies_in_flight.begin();
-  for (const std::uint64_t covered = thread.copies.covered_by_wait(pending); thread.copies.retired < covered;
+  for (; thread.copies.retired < count;
        ++thread.copies.retired, ++copy) {
     std::memcpy(shared.at(copy->offset, copy->bytes), copy->data.data(), copy->bytes);
     shared.finish_load(copy->offset, copy->bytes);

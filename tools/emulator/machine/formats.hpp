@@ -34,14 +34,33 @@ inline float value_of(kernels::F16 element) {
   return std::bit_cast<float>(sign | magnitude << 13U) * 0x1p112F;
 }
 
-/// Calls `visit` with an element of that type.
+inline float value_of(kernels::E5m2 element) {
+  return value_of(kernels::F16{static_cast<std::uint16_t>(element.bits << 8U)});
+}
+
+inline float value_of(kernels::E4m3 element) {
+  const std::uint32_t magnitude = element.bits & 0x7FU;
+  if (magnitude == 0x7F) return std::bit_cast<float>(~kSignBit);
+  return std::bit_cast<float>((element.bits & 0x80U) << 24U | magnitude << 20U) * 0x1p120F;
+}
+
+/// The bits of a float that tensor cores keep of a sum of fp8 products: 14 significant ones. The hardware also
+/// cuts each product to that precision, so it is somewhat less accurate than this.
+inline constexpr std::uint32_t kFp8SumMask = 0xFFFFFC00;
+
+/// Calls `visit` with an element of each operand.
 template <class Visit>
-void with_element(model::ElementType type, const Visit& visit) {
-  switch (type) {
-    case model::ElementType::bf16: return visit(kernels::Bf16{});
-    case model::ElementType::f16: return visit(kernels::F16{});
-    case model::ElementType::tf32: return visit(kernels::Tf32{});
-    case model::ElementType::s8: return visit(std::int8_t{});
+void with_elements(model::ElementTypes types, const Visit& visit) {
+  const auto with_fp8 = [&](auto left) {
+    return types.right == model::ElementType::e4m3 ? visit(left, kernels::E4m3{}) : visit(left, kernels::E5m2{});
+  };
+  switch (types.left) {
+    case model::ElementType::bf16: return visit(kernels::Bf16{}, kernels::Bf16{});
+    case model::ElementType::f16: return visit(kernels::F16{}, kernels::F16{});
+    case model::ElementType::tf32: return visit(kernels::Tf32{}, kernels::Tf32{});
+    case model::ElementType::s8: return visit(std::int8_t{}, std::int8_t{});
+    case model::ElementType::e4m3: return with_fp8(kernels::E4m3{});
+    case model::ElementType::e5m2: return with_fp8(kernels::E5m2{});
   }
 }
 

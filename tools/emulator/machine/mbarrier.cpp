@@ -27,13 +27,17 @@ void end_phase_if_complete(Mbarrier& barrier) {
   Cluster::wake_all(barrier.waiting);
 }
 
-void arrive(Mbarrier& barrier, unsigned expected_bytes) {
+void require_room_for_arrival(const Mbarrier& barrier) {
   if (barrier.missing_arrivals == 0) {
     fault(
         "arrives at the mbarrier at shared offset {}, whose phase has all its {} arrivals and lacks only {} "
         "bytes",
         barrier.offset - kSharedStart, barrier.arrivals, barrier.missing_bytes);
   }
+}
+
+void arrive(Mbarrier& barrier, unsigned expected_bytes) {
+  require_room_for_arrival(barrier);
   barrier.missing_bytes += expected_bytes;
   --barrier.missing_arrivals;
   end_phase_if_complete(barrier);
@@ -87,6 +91,19 @@ void model::mbarrier_arrive_and_expect(SharedAddress barrier, unsigned bytes, Pl
   if (bytes > kLargestCount)
     fault("expects {} bytes, more than the {} that a phase can count", bytes, kLargestCount);
   arrive(mbarrier_at(*thread.block, local_offset(thread, barrier)), bytes);
+}
+
+void model::async_copy_arrive(SharedAddress barrier, Place place) {
+  Thread& thread = enter(__func__, place);
+  Mbarrier& state = mbarrier_at(*thread.block, local_offset(thread, barrier));
+  require_room_for_arrival(state);
+  ++state.missing_arrivals;
+  const auto land = [&thread, &state, count = thread.copies.started] {
+    land_copies(thread, count);
+    --state.missing_arrivals;
+    end_phase_if_complete(state);
+  };
+  cluster().start({land, &state.waiting});
 }
 
 void model::mbarrier_wait(SharedAddress barrier, unsigned parity, Place place) {

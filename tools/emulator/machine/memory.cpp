@@ -1,6 +1,7 @@
 // Models of ordinary loads and stores: ptx/global.cuh, ptx/shared.cuh and a peer's shared memory.
 #include "machine/memory.hpp"
 
+#include <bit>
 #include <cstring>
 
 #include "machine/synchronization.hpp"
@@ -106,18 +107,23 @@ void model::untyped::store_shared(SharedAddress address, const void* value, unsi
   std::memcpy(thread.block->shared.write(local_offset(thread, address), bytes), value, bytes);
 }
 
-void model::store_matrices(SharedAddress row_address, kernels::Words<4> words, Place place) {
+void model::untyped::store_matrices(SharedAddress row_address, kernels::Words<4> words, bool transpose, Place place) {
+  using Halves = std::array<std::uint16_t, 8>;
   struct Lane {
     unsigned row_offset;
-    kernels::Words<4> words;
+    Halves halves;
   };
   Thread& thread = enter(__func__, place);
-  Lane own{local_offset(thread, row_address), words};
+  Lane own{local_offset(thread, row_address), std::bit_cast<Halves>(words)};
   across_warp(thread, own, [&](const auto& lane) {
     for (unsigned giver = 0; giver < kWarpSize; ++giver) {
-      kernels::Words<4> row;
-      for (unsigned i = 0; i < 4; ++i) row.values[i] = lane(giver % 8 * 4 + i).words.values[giver / 8];
-      std::memcpy(thread.block->shared.write(lane(giver).row_offset, sizeof row), &row, sizeof row);
+      Halves values{};
+      for (unsigned i = 0; i < values.size(); ++i) {
+        const unsigned row = transpose ? i : giver % 8;
+        const unsigned column = transpose ? giver % 8 : i;
+        values[i] = lane(row * 4 + column / 2).halves[giver / 8 * 2 + column % 2];
+      }
+      std::memcpy(thread.block->shared.write(lane(giver).row_offset, kChunkBytes), values.data(), kChunkBytes);
     }
   });
 }

@@ -25,10 +25,10 @@ void unpack(unsigned word, float* values) {
 }
 
 /// An instruction of `kBands` x 8 rows, 8 columns and `kChunks` x 16 bytes of depth. Every product is exact
-/// in float, and so is the sum of its 8-bit products.
-template <class Element, unsigned kBands, unsigned kChunks>
+/// in float, and so is the sum of its integer products.
+template <class Left, class Right, unsigned kBands, unsigned kChunks>
 void add_product(Thread& thread, MmaLane own) {
-  constexpr unsigned kPerWord = 4 / sizeof(Element);
+  constexpr unsigned kPerWord = 4 / sizeof(Left);
   constexpr unsigned kDepth = kChunks * 4 * kPerWord;
   across_warp(thread, own, [](const auto& lane) {
     std::array<std::array<float, kDepth>, std::size_t{kBands} * 8> left;
@@ -36,19 +36,21 @@ void add_product(Thread& thread, MmaLane own) {
     for (unsigned l = 0; l < kWarpSize; ++l) {
       for (unsigned chunk = 0; chunk < kChunks; ++chunk) {
         const unsigned k = (chunk * 4 + l % 4) * kPerWord;
-        unpack<Element>(lane(l).right[chunk], &right[l / 4][k]);
+        unpack<Right>(lane(l).right[chunk], &right[l / 4][k]);
         for (unsigned band = 0; band < kBands; ++band)
-          unpack<Element>(lane(l).left[chunk * kBands + band], &left[band * 8 + l / 4][k]);
+          unpack<Left>(lane(l).left[chunk * kBands + band], &left[band * 8 + l / 4][k]);
       }
     }
     for (unsigned l = 0; l < kWarpSize; ++l) {
       for (unsigned i = 0; i < kBands * 2; ++i) {
         float sum = 0;
         for (unsigned k = 0; k < kDepth; ++k) sum += left[i / 2 * 8 + l / 4][k] * right[l % 4 * 2 + i % 2][k];
-        if constexpr (sizeof(Element) == 1) {
+        if constexpr (std::is_integral_v<Left>) {
           static_cast<unsigned*>(lane(l).sums)[i] += static_cast<unsigned>(static_cast<int>(sum));
         } else {
-          static_cast<float*>(lane(l).sums)[i] += sum;
+          float& total = static_cast<float*>(lane(l).sums)[i];
+          total += sum;
+          if constexpr (sizeof(Left) == 1) total = std::bit_cast<float>(std::bit_cast<std::uint32_t>(total) & kFp8SumMask);
         }
       }
     }
@@ -78,23 +80,27 @@ kernels::Words<4> model::untyped::load_matrices(SharedAddress row_address, bool 
   return std::bit_cast<kernels::Words<4>>(own.halves);
 }
 
-void model::untyped::mma_16x8(ElementType type, void* sums, const unsigned* left, const unsigned* right,
+void model::untyped::mma_16x8(ElementTypes types, void* sums, const unsigned* left, const unsigned* right,
                               Place place) {
   Thread& thread = enter(__func__, place);
-  with_element(type, [&]<class Element>(Element /*unused*/) {
-    add_product<Element, 2, 2>(thread, {sums, left, right});
+  with_elements(types, [&]<class Left, class Right>(Left /*unused*/, Right /*unused*/) {
+    add_product<Left, Right, 2, 2>(thread, {sums, left, right});
   });
+}
+
+void model::untyped::mma_16x8_fp8(ElementTypes types, void* sums, const unsigned* left, const unsigned* right, Place place) {
+  mma_16x8(types, sums, left, right, place);
 }
 
 kernels::Packet<float, 4> model::mma_16x8x8_f16(kernels::Packet<float, 4> sums, kernels::Words<2> left,
                                                 unsigned right, Place place) {
-  add_product<kernels::F16, 2, 1>(enter(__func__, place), {&sums, left.values, &right});
+  add_product<kernels::F16, kernels::F16, 2, 1>(enter(__func__, place), {&sums, left.values, &right});
   return sums;
 }
 
 kernels::Packet<int, 2> model::mma_8x8x16_int8(kernels::Packet<int, 2> sums, unsigned left, unsigned right,
                                                Place place) {
-  add_product<std::int8_t, 1, 1>(enter(__func__, place), {&sums, &left, &right});
+  add_product<std::int8_t, std::int8_t, 1, 1>(enter(__func__, place), {&sums, &left, &right});
   return sums;
 }
 

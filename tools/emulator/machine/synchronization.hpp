@@ -41,6 +41,9 @@ void end_thread(Thread& thread);
 /// Faults unless an initialised mbarrier lies there.
 Mbarrier& mbarrier_at(Block& block, unsigned offset);
 
+/// Lands those of the thread's first `count` async copies that are still in flight.
+void land_copies(Thread& thread, std::uint64_t count);
+
 /// Counts bytes that the copy engine has delivered.
 void complete_bytes(Mbarrier& barrier, unsigned bytes);
 

@@ -83,22 +83,22 @@ using Quad [[gnu::vector_size(16)]] = float;
 using IntegerQuad [[gnu::vector_size(16)]] = std::uint32_t;
 using SignedQuad [[gnu::vector_size(16)]] = std::int32_t;
 
-/// Every product is exact in float, and so is the sum of one instruction's 8-bit products.
-template <class Element>
+/// Every product is exact in float, and so is the sum of one instruction's integer products.
+template <class Left, class Right>
 void multiply(SharedMemory& shared, const WgmmaInFlight& wgmma) {
-  constexpr unsigned kDepth = kDepthBytes / sizeof(Element);
-  constexpr bool kIntegers = sizeof(Element) == 1;
+  constexpr unsigned kDepth = kDepthBytes / sizeof(Left);
+  constexpr bool kIntegers = std::is_integral_v<Left>;
   const model::WgmmaOperands& operands = wgmma.operands;
 
   // Both operands are laid out as quads, so that the inner loop is whole vectors and no sum is ever moved.
   std::array<std::array<Quad, kDepth>, kRows / 2> left;
   std::array<std::array<Quad, kDepth>, kMostColumns / 2> right;
-  read_operand<Element>(shared, {operands.left, operands.transpose_left}, kRows,
+  read_operand<Left>(shared, {operands.left, operands.transpose_left}, kRows,
                         [&](unsigned row, unsigned k, float value) {
                           Quad& quad = left[row / 16 * 8 + row % 8][k];
                           quad[row / 8 % 2 * 2] = quad[row / 8 % 2 * 2 + 1] = value;
                         });
-  read_operand<Element>(shared, {operands.right, operands.transpose_right}, operands.columns,
+  read_operand<Right>(shared, {operands.right, operands.transpose_right}, operands.columns,
                         [&](unsigned column, unsigned k, float value) {
                           Quad& quad = right[column / 2][k];
                           quad[column % 2] = quad[column % 2 + 2] = value;
@@ -118,6 +118,8 @@ void multiply(SharedMemory& shared, const WgmmaInFlight& wgmma) {
       if (operands.accumulate) std::memcpy(&total, sums, sizeof total);
       if constexpr (kIntegers) {
         total += __builtin_convertvector(__builtin_convertvector(even + odd, SignedQuad), IntegerQuad);
+      } else if constexpr (sizeof(Left) == 1) {
+        total = std::bit_cast<Quad>(std::bit_cast<IntegerQuad>(total + (even + odd)) & kFp8SumMask);
       } else {
         total += even + odd;
       }
@@ -127,8 +129,8 @@ void multiply(SharedMemory& shared, const WgmmaInFlight& wgmma) {
 }
 
 void finish(SharedMemory& shared, const WgmmaInFlight& wgmma) {
-  with_element(wgmma.operands.type,
-               [&]<class Element>(Element /*unused*/) { multiply<Element>(shared, wgmma); });
+  with_elements(wgmma.operands.types,
+               [&]<class Left, class Right>(Left /*unused*/, Right /*unused*/) { multiply<Left, Right>(shared, wgmma); });
   for (const unsigned offset : wgmma.claimed) shared.finish_read(offset);
 }
 

@@ -9,7 +9,9 @@ namespace jitgemm::emulator::model {
 
 namespace untyped {
 JITGEMM_FROM_SM75 kernels::Words<4> load_matrices(SharedAddress row_address, bool transpose, Place place);
-JITGEMM_FROM_SM80 void mma_16x8(ElementType type, void* sums, const unsigned* left, const unsigned* right,
+JITGEMM_FROM_SM80 void mma_16x8(ElementTypes types, void* sums, const unsigned* left, const unsigned* right,
+                                Place place);
+JITGEMM_FROM_SM89 void mma_16x8_fp8(ElementTypes types, void* sums, const unsigned* left, const unsigned* right,
                                 Place place);
 }  // namespace untyped
 
@@ -18,11 +20,15 @@ kernels::Words<4> load_matrices(SharedAddress row_address, Place place = here())
   return untyped::load_matrices(row_address, kTranspose, place);
 }
 
-template <class Element, class Sum>
+template <class Left, class Right = Left, class Sum>
 kernels::Packet<Sum, 4> mma_16x8(kernels::Packet<Sum, 4> sums, kernels::Words<4> left,
                                  kernels::Words<2> right, Place place = here()) {
-  constexpr ElementType kType = type_of(Element{});
-  untyped::mma_16x8(kType, &sums, left.values, right.values, place);
+  constexpr ElementTypes kTypes = types_of<Left, Right>();
+  if constexpr (is_fp8(kTypes.left)) {
+  untyped::mma_16x8_fp8(kTypes, &sums, left.values, right.values, place);
+  } else {
+  untyped::mma_16x8(kTypes, &sums, left.values, right.values, place);
+  }
   return sums;
 }
 

@@ -15,6 +15,7 @@ JITGEMM_MODEL SharedAddress shared_base();
 namespace untyped {
 JITGEMM_MODEL void load_shared(void* value, SharedAddress address, unsigned bytes, Place place);
 JITGEMM_MODEL void store_shared(SharedAddress address, const void* value, unsigned bytes, Place place);
+JITGEMM_FROM_SM90 void store_matrices(SharedAddress row_address, kernels::Words<4> words, bool transpose, Place place);
 }  // namespace untyped
 
 template <class T>
@@ -29,8 +30,11 @@ void store_shared(SharedAddress address, T value, Place place = here()) {
   untyped::store_shared(address, &value, sizeof(T), place);
 }
 
-JITGEMM_FROM_SM90 void store_matrices(SharedAddress row_address, kernels::Words<4> words,
-                                      Place place = here());
+template <bool kTranspose = false>
+void store_matrices(SharedAddress row_address, kernels::Words<4> words, Place place = here()) {
+  untyped::store_matrices(row_address, words, kTranspose, place);
+}
+
 JITGEMM_FROM_SM90 void fence_for_async_proxy();
 
 }  // namespace jitgemm::emulator::model

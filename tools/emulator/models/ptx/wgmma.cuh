@@ -12,7 +12,7 @@ namespace jitgemm::emulator::model {
 struct WgmmaOperands {
   kernels::std::uint64_t left, right;
   unsigned columns;
-  ElementType type;
+  ElementTypes types;
   bool transpose_left, transpose_right, accumulate;
 
   bool operator==(const WgmmaOperands&) const = default;
@@ -23,18 +23,19 @@ JITGEMM_ONLY_SM90A void wgmma(void* sums, const WgmmaOperands& operands, Place p
 JITGEMM_ONLY_SM90A void wgmma_wait(unsigned pending, Place place);
 }  // namespace untyped
 
-template <class Element, int kColumns>
+template <class Left, class Right, int kColumns>
 struct Wgmma {
+  static constexpr ElementTypes kTypes = types_of<Left, Right>();
   static_assert(kColumns >= 8 && kColumns <= 256 && kColumns % 8 == 0, "wgmma has no such width");
-  static_assert(sizeof(Element) > 1 || kColumns <= 24 || kColumns % 16 == 0, "s8 wgmma has no such width");
+  static_assert(kTypes.left != ElementType::s8 || kColumns <= 24 || kColumns % 16 == 0, "s8 wgmma has no such width");
 
   template <bool kTransposeLeft, bool kTransposeRight, class Sum>
   static void start(Sum (&sums)[kColumns / 2], kernels::std::uint64_t left, kernels::std::uint64_t right,
                     bool accumulate, Place place = here()) {
-    static_assert(sizeof(Element) == 2 || !(kTransposeLeft || kTransposeRight),
+    static_assert(sizeof(Left) == 2 || !(kTransposeLeft || kTransposeRight),
                   "wgmma transposes only 16-bit operands");
     untyped::wgmma(sums,
-                   {left, right, kColumns, type_of(Element{}), kTransposeLeft, kTransposeRight, accumulate},
+                   {left, right, kColumns, kTypes, kTransposeLeft, kTransposeRight, accumulate},
                    place);
   }
 };
