@@ -54,6 +54,29 @@ class MmaOperandReader {
   TileReader<Tile> reader_;
 };
 
+/// Before sm_89 fp8 is multiplied as f16, which holds it exactly. Moving the bits of an E4m3 into place
+/// leaves its exponent with the wrong bias, so the f16 is too small by this factor.
+template <class Fp8>
+constexpr float kF16Shortfall = std::is_same_v<Fp8, E4m3> ? 256 : 1;
+
+/// The even bytes of each word (`parity` 0), or the odd ones, as two f16.
+template <class Fp8, int kCount>
+JITGEMM_DEVICE Words<kCount> bytes_as_f16(Words<kCount> words, int parity) {
+  constexpr std::uint32_t kSigns = 0x80008000, kMagnitudes = 0x7F007F00;
+#pragma unroll
+  for (std::uint32_t& word : words.values) {
+    const std::uint32_t upper = parity == 0 ? word << 8 : word;
+    std::uint32_t magnitudes = upper & kMagnitudes;
+    if constexpr (std::is_same_v<Fp8, E4m3>) {
+      // Only NaN, which is all ones, carries when it is incremented. That fills the f16's exponent.
+      constexpr std::uint32_t kOnes = 0x01000100;
+      magnitudes = (magnitudes | ((magnitudes + kOnes) & kSigns)) >> 1;
+    }
+    word = (upper & kSigns) | magnitudes;
+  }
+  return words;
+}
+
 /// With `kSplits`, fp32 inputs are split into two tf32 parts, as SplitAccumulation describes for wgmma.
 template <class LeftTile, class RightTile, class Sums, bool kSplits>
 class MmaMultiplier {
@@ -90,12 +113,22 @@ class MmaMultiplier {
     }
   }
 
-  JITGEMM_DEVICE static void finish(Sums& /*sums*/) {}
+  /// Call it once, on sums that started as zeros.
+  JITGEMM_DEVICE static void finish(Sums& sums) {
+    if constexpr (kWidens) {
+#pragma unroll
+      for (int i = 0; i < Sums::kValues; ++i) sums[i] *= kF16Shortfall<Left> * kF16Shortfall<Right>;
+    }
+  }
 
  private:
-  using Element = typename LeftTile::Element;
+  using Left = typename LeftTile::Element;
+  using Right = typename RightTile::Element;
   using Value = typename Sums::Value;
   using Four = Packet<Value, 4>;
+
+  static constexpr bool kWidens =
+      ptx::kCapability < 89 && (std::is_same_v<Left, E4m3> || std::is_same_v<Left, E5m2>);
 
   struct Operands {
     Words<4> left[Sums::kRowBlocks];
@@ -139,10 +172,25 @@ class MmaMultiplier {
       product = ptx::mma_16x8<Tf32>(product, left_high, right_high);
 #pragma unroll
       for (int i = 0; i < 4; ++i) sums.values[i] += product.values[i];
-    } else if constexpr (std::is_same_v<Element, Tf32>) {
+    } else if constexpr (std::is_same_v<Left, Tf32>) {
       sums = ptx::mma_16x8<Tf32>(sums, tf32_part(left), tf32_part(right));
-    } else if constexpr (ptx::kCapability >= 80) {
-      sums = ptx::mma_16x8<Element>(sums, left, right);
+    } else if constexpr (kWidens) {
+      // Any order along the depth will do, since both operands follow it.
+#pragma unroll
+      for (int parity = 0; parity < 2; ++parity)
+        sums = multiply_add_as<F16, F16>(sums, bytes_as_f16<Left>(left, parity),
+                                         bytes_as_f16<Right>(right, parity));
+    } else {
+      sums = multiply_add_as<Left, Right>(sums, left, right);
+    }
+    return sums;
+  }
+
+  /// The same for types that the GPU's tensor cores take as they are.
+  template <class Element, class RightElement>
+  JITGEMM_DEVICE static Four multiply_add_as(Four sums, Words<4> left, Words<2> right) {
+    if constexpr (ptx::kCapability >= 80) {
+      sums = ptx::mma_16x8<Element, RightElement>(sums, left, right);
     } else {
       // sm_75's instructions take half the depth, and for int8 half the rows as well.
 #pragma unroll

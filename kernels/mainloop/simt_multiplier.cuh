@@ -36,10 +36,12 @@ class SimtMultiplier {
   JITGEMM_DEVICE static void finish(Sums& /*sums*/) {}
 
  private:
-  using Element = typename LeftTile::Element;
+  using LeftElement = typename LeftTile::Element;
+  using RightElement = typename RightTile::Element;
   using Value = typename Sums::Value;
   static constexpr int kStep = 4;
 
+  template <class Element>
   JITGEMM_DEVICE static Value value_of(Element element) {
     if constexpr (std::is_same_v<Value, float>) {
       return widen(element);
@@ -58,7 +60,7 @@ class SimtMultiplier {
 
   /// The lane's two columns of a cell, over a step of depth.
   struct Columns {
-    Element values[2][kStep];
+    RightElement values[2][kStep];
   };
 
   JITGEMM_DEVICE static Columns read_columns(const TileReader<RightTile>& reader, int column) {
@@ -73,7 +75,7 @@ class SimtMultiplier {
     } else {
 #pragma unroll
       for (int i = 0; i < kStep; ++i) {
-        const auto pair = reader.template load<Packet<Element, 2>>(column, i);
+        const auto pair = reader.template load<Packet<RightElement, 2>>(column, i);
 #pragma unroll
         for (int side = 0; side < 2; ++side) columns.values[side][i] = pair.values[side];
       }
@@ -84,7 +86,7 @@ class SimtMultiplier {
   /// For any layouts: reads four steps of depth at once.
   JITGEMM_DEVICE static void multiply_along(Sums& sums, const TileReader<LeftTile>& left_reader,
                                             const TileReader<RightTile>& right_reader) {
-    Packet<Element, kStep> left[Sums::kCellRows];
+    Packet<LeftElement, kStep> left[Sums::kCellRows];
 #pragma unroll
     for (int row = 0; row < Sums::kCellRows; ++row) left[row] = left_reader.load_four(Sums::row_of(row), 0);
 #pragma unroll
@@ -103,7 +105,7 @@ class SimtMultiplier {
   /// in one, so about two in five of those multiply-adds wait for a bank, and one in five of these.
   JITGEMM_DEVICE static void multiply_across(Sums& sums, const TileReader<LeftTile>& left_reader,
                                              const TileReader<RightTile>& right_reader, int depth) {
-    using Run = Packet<Element, Sums::kRowRun>;
+    using Run = Packet<LeftElement, Sums::kRowRun>;
     Run left[Sums::kCellRows / Sums::kRowRun];
 #pragma unroll
     for (int row = 0; row < Sums::kCellRows; row += Sums::kRowRun)
@@ -112,14 +114,15 @@ class SimtMultiplier {
     for (int column = 0; column < Sums::kCellColumns; ++column) {
       add_outer_product(
           sums, column, [&](int row) { return left[row / Sums::kRowRun].values[row % Sums::kRowRun]; },
-          right_reader.template load<Packet<Element, 2>>(column * kCellSize, depth));
+          right_reader.template load<Packet<RightElement, 2>>(column * kCellSize, depth));
     }
   }
 
   /// One step of depth for one column of cells. It runs down and up again, so that each multiply-add can
   /// reuse an operand of the one before.
   template <class Left>
-  JITGEMM_DEVICE static void add_outer_product(Sums& sums, int column, Left left, Packet<Element, 2> right) {
+  JITGEMM_DEVICE static void add_outer_product(Sums& sums, int column, Left left,
+                                               Packet<RightElement, 2> right) {
 #pragma unroll
     for (int side = 0; side < 2; ++side) {
 #pragma unroll

@@ -30,8 +30,8 @@ JITGEMM_DEVICE void mbarrier_arrive_and_expect(SharedAddress barrier, std::uint3
                : "memory");
 }
 
-/// Keeps the current phase from ending until every async_copy that this thread has started has landed. It adds
-/// an arrival to the phase and makes it later, so it must come before the phase's last ordinary arrival.
+/// Keeps the current phase from ending until every async_copy that this thread has started has landed. It
+/// adds an arrival to the phase and makes it later, so it must come before the phase's last ordinary arrival.
 JITGEMM_DEVICE void async_copy_arrive(SharedAddress barrier) {
   asm volatile("cp.async.mbarrier.arrive.shared::cta.b64 [%0];" ::"r"(barrier) : "memory");
 }

@@ -66,13 +66,14 @@ std::string specialization(const WgmmaShape& shape) {
   std::string immediates = instruction.scales ? ", 1, 1" : "";
   if (instruction.transposes) immediates += fmt::format(", %{}, %{}", count + 3, count + 4);
 
-  return fmt::format(fmt::runtime(kSpecialization), fmt::arg("left_element", instruction.element), fmt::arg("right_element", instruction_for(shape.right_type).element),
+  return fmt::format(fmt::runtime(kSpecialization), fmt::arg("left_element", instruction.element),
+                     fmt::arg("right_element", instruction_for(shape.right_type).element),
                      fmt::arg("columns", shape.columns), fmt::arg("sum", instruction.sum),
                      fmt::arg("count", count), fmt::arg("depth", instruction.depth),
-                     fmt::arg("sum_type", instruction.sum_type), fmt::arg("left_type", shape.left_type), fmt::arg("right_type", shape.right_type),
-                     fmt::arg("registers", registers), fmt::arg("operands", operands),
-                     fmt::arg("left", count), fmt::arg("right", count + 1), fmt::arg("predicate", count + 2),
-                     fmt::arg("immediates", immediates));
+                     fmt::arg("sum_type", instruction.sum_type), fmt::arg("left_type", shape.left_type),
+                     fmt::arg("right_type", shape.right_type), fmt::arg("registers", registers),
+                     fmt::arg("operands", operands), fmt::arg("left", count), fmt::arg("right", count + 1),
+                     fmt::arg("predicate", count + 2), fmt::arg("immediates", immediates));
 }
 
 }  // namespace

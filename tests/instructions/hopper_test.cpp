@@ -27,7 +27,9 @@ extern "C" __global__ void __launch_bounds__(384, 1) registers(const __grid_cons
 // Lane l puts its row in the slot 31 - l.
 extern "C" __global__ void matrices(const __grid_constant__ Params p) {
   const unsigned lane = ptx::thread_index();
-  ptx::store_matrices(ptx::shared_base() + (31 - lane) * 16, {{lane, 100 + lane, 200 + lane, 300 + lane}});
+  const ptx::SharedAddress row = ptx::shared_base() + (31 - lane) * 16;
+  const Words<4> words = ptx::load_global(reinterpret_cast<const Words<4>*>(p.in) + lane);
+  p.arguments[0] != 0 ? ptx::store_matrices<true>(row, words) : ptx::store_matrices(row, words);
   ptx::sync_warp();
   ptx::store_global(reinterpret_cast<Words<4>*>(p.out) + lane, ptx::load_shared<Words<4>>(ptx::shared_base() + lane * 16));
 }
@@ -50,6 +52,31 @@ extern "C" __global__ void handover(const __grid_constant__ Params p) {
     } else if (thread < 32) {
       ptx::mbarrier_wait(full, turn % 2);
       ptx::store_global(p.out + turn * 32 + thread, ptx::load_shared<unsigned>(slot));
+      ptx::mbarrier_arrive(empty);
+    }
+  }
+}
+
+// The second warp copies 8 rounds of values for the first, and never waits for a copy itself.
+extern "C" __global__ void copy_arrivals(const __grid_constant__ Params p) {
+  const unsigned thread = ptx::thread_index(), lane = thread % 32;
+  const ptx::SharedAddress full = ptx::shared_base(), empty = full + 8, slots = full + 16;
+  if (thread == 0) {
+    ptx::mbarrier_init(full, 1);
+    ptx::mbarrier_init(empty, 32);
+    ptx::mbarrier_init_fence();
+  }
+  ptx::sync_block();
+  for (unsigned turn = 0; turn < 8; ++turn) {
+    if (thread >= 32) {
+      ptx::mbarrier_wait(empty, (turn + 1) % 2);
+      ptx::async_copy<4>(slots + lane * 4, p.in + turn * 32 + lane, 4);
+      ptx::async_copy_arrive(full);
+      ptx::sync_warp();
+      if (lane == 0) ptx::mbarrier_arrive(full);
+    } else {
+      ptx::mbarrier_wait(full, turn % 2);
+      ptx::store_global(p.out + turn * 32 + lane, ptx::load_shared<unsigned>(slots + (31 - lane) * 4));
       ptx::mbarrier_arrive(empty);
     }
   }
@@ -106,15 +133,29 @@ TEST_F(Hopper, WarpgroupsShareOutTheRegisterPool) {
             words_from(384, [](unsigned i) { return i < 128 ? 40 : 232; }));
 }
 
-TEST_F(Hopper, StoreMatricesSpreadsEachRowOverFourLanes) {
-  Words expected(128);
-  for (unsigned matrix = 0; matrix < 4; ++matrix) {
-    for (unsigned lane = 0; lane < 32; ++lane) {
-      const unsigned addressing_lane = matrix * 8 + lane / 4;
-      expected[(31 - addressing_lane) * 4 + lane % 4] = matrix * 100 + lane;
+TEST_F(Hopper, StoreMatricesSpreadsEachRowOrColumnOverFourLanes) {
+  const Words in = words_from(128, [](unsigned i) { return (2 * i + 1) << 16U | 2 * i; });
+  for (const bool transposed : {false, true}) {
+    Words expected(128);
+    for (unsigned value = 0; value < 256; ++value) {
+      const unsigned lane = value / 8;
+      const unsigned matrix = value / 2 % 4;
+      unsigned row = lane / 4;
+      unsigned column = lane % 4 * 2 + value % 2;
+      if (transposed) std::swap(row, column);
+      expected[(31 - matrix * 8 - row) * 4 + column / 2] |= value << (column % 2 * 16);
     }
+    EXPECT_EQ(run({.kernel = "matrices", .arguments = {transposed}, .in = in, .out = Words(128, kUntouched)}),
+              expected);
   }
-  EXPECT_EQ(run({.kernel = "matrices", .out = Words(128, kUntouched)}), expected);
+}
+
+TEST_F(Hopper, AsyncCopiesHoldUpAPhaseUntilTheyLand) {
+  EXPECT_EQ(run({.kernel = "copy_arrivals",
+                 .threads = 64,
+                 .in = words_from(256, [](unsigned i) { return i; }),
+                 .out = Words(256, kUntouched)}),
+            words_from(256, [](unsigned i) { return i ^ 31U; }));
 }
 
 TEST_F(Hopper, MbarriersRearmWithAlternatingParity) {

@@ -47,10 +47,10 @@ JITGEMM_DEVICE void accumulate(const Params& p, Multiply multiply) {
   for (int i = 0; i < kSums; ++i) ptx::store_global(out + i, sums.values[i]);
 }
 
-template <class Element, class Sum>
+template <class Left, class Sum, class Right = Left>
 JITGEMM_DEVICE void whole(const Params& p) {
   accumulate<Sum, 4>(p, [](Packet<Sum, 4> sums, Words<4> a, Words<2> b) {
-    return ptx::mma_16x8<Element>(sums, a, b);
+    return ptx::mma_16x8<Left, Right>(sums, a, b);
   });
 }
 
@@ -58,6 +58,14 @@ extern "C" __global__ void bf16(const __grid_constant__ Params p) { whole<Bf16, 
 extern "C" __global__ void f16(const __grid_constant__ Params p) { whole<F16, float>(p); }
 extern "C" __global__ void tf32(const __grid_constant__ Params p) { whole<Tf32, float>(p); }
 extern "C" __global__ void s8(const __grid_constant__ Params p) { whole<signed char, int>(p); }
+template <class Left, class Right>
+JITGEMM_DEVICE void fp8(const Params& p) {
+  if constexpr (ptx::kCapability >= 89) whole<Left, float, Right>(p);
+}
+extern "C" __global__ void e4m3(const __grid_constant__ Params p) { fp8<E4m3, E4m3>(p); }
+extern "C" __global__ void e5m2(const __grid_constant__ Params p) { fp8<E5m2, E5m2>(p); }
+extern "C" __global__ void e4m3_e5m2(const __grid_constant__ Params p) { fp8<E4m3, E5m2>(p); }
+extern "C" __global__ void e5m2_e4m3(const __grid_constant__ Params p) { fp8<E5m2, E4m3>(p); }
 extern "C" __global__ void turing_f16(const __grid_constant__ Params p) {
   accumulate<float, 4>(p, [](Packet<float, 4> sums, Words<4> a, Words<2> b) {
     return ptx::mma_16x8x8_f16(sums, {{a.values[0], a.values[1]}}, b.values[0]);
@@ -130,24 +138,25 @@ constexpr Shape kVolta{4,
 
 class Mma : public Instructions<program, 80, 999> {
  protected:
-  void expect_product(const char* kernel, const Type& type, const Shape& shape) const {
+  void expect_product(const char* kernel, const Type& type, const Shape& shape,
+                      const Type* right_type = nullptr) const {
     using Matrix = std::array<std::array<int, 32>, 32>;
     std::mt19937 random(1);  // NOLINT(cert-msc32-c,cert-msc51-cpp)
     Words in(256, 0);
-    const auto fill = [&](unsigned first_word, unsigned count, Map map) {
+    const auto fill = [&](const Type& own, unsigned first_word, unsigned count, Map map) {
       Matrix matrix{};
       for (unsigned index = 0; index < 32 * count; ++index) {
         const int value = static_cast<int>(random() % 9) - 4;
         const auto [row, column] = map(index / count, index % count);
         const unsigned byte = index % count * type.bytes;
         matrix[row][column] = value * type.scale;
-        in[index / count * 8 + first_word + byte / 4] |= (type.encode(value) & (~0U >> (32 - 8 * type.bytes)))
+        in[index / count * 8 + first_word + byte / 4] |= (own.encode(value) & (~0U >> (32 - 8 * type.bytes)))
                                                          << (byte % 4 * 8);
       }
       return matrix;
     };
-    const Matrix a = fill(0, shape.left_count, shape.left);
-    const Matrix b = fill(4, shape.right_count, shape.right);
+    const Matrix a = fill(type, 0, shape.left_count, shape.left);
+    const Matrix b = fill(right_type != nullptr ? *right_type : type, 4, shape.right_count, shape.right);
 
     // Each sum starts as its own index.
     const auto sums = [&](unsigned depth) {
@@ -156,7 +165,7 @@ class Mma : public Instructions<program, 80, 999> {
         const auto [row, column] = shape.sum(index / 8, index % 8);
         int sum = static_cast<int>(index);
         for (unsigned k = 0; k < depth; ++k) sum += a[row][k] * b[k][column];
-        return type.bytes == 1 ? static_cast<std::uint32_t>(sum) : float_bits(sum);
+        return type.has_integer_sums ? static_cast<std::uint32_t>(sum) : float_bits(sum);
       });
     };
     EXPECT_EQ(run({.kernel = kernel, .in = in, .out = sums(0)}), sums(shape.depth)) << kernel;
@@ -166,6 +175,7 @@ class Mma : public Instructions<program, 80, 999> {
 TEST(RealCompiler, TakesTheMmaInstructions) {
   expect_real_compile(program());
   expect_real_compile(program(), "sm_80");
+  expect_real_compile(program(), "sm_89");
 }
 
 TEST_F(Mma, AsyncCopiesFillWithZerosAndLandByGroup) {
@@ -199,6 +209,15 @@ TEST_F(Mma, MultipliesEachTypeAtSixteenByEight) {
   expect_product("f16", kF16, {16, 8, 4, 4, kLeft16, kRight16});
   expect_product("tf32", kTf32, {8, 4, 2, 4, kLeft32, kRight32});
   expect_product("s8", kS8, {32, 16, 8, 4, kLeft8, kRight8});
+}
+
+TEST_F(Mma, MultipliesEachPairOfFp8Types) {
+  if (rig.capability() < 89) GTEST_SKIP() << "fp8 needs sm_89";
+  const Shape shape{32, 16, 8, 4, kLeft8, kRight8};
+  expect_product("e4m3", kE4m3, shape);
+  expect_product("e5m2", kE5m2, shape);
+  expect_product("e4m3_e5m2", kE4m3, shape, &kE5m2);
+  expect_product("e5m2_e4m3", kE5m2, shape, &kE4m3);
 }
 
 TEST_F(Mma, MultipliesInTuringsShapes) {

@@ -16,10 +16,17 @@ constexpr unsigned kImageBytes = 24576;
 // p.in is an image of shared memory. The arguments are, for each operand, the two halves of its descriptor
 // and what each step adds to it, and then the number of steps.
 Program program() {
-  constexpr std::array<ops::WgmmaShape, 5> kShapes{
-      {{"bf16", 128}, {"bf16", 8}, {"f16", 128}, {"tf32", 128}, {"s8", 128}}};
+  constexpr std::array<ops::WgmmaShape, 9> kShapes{{{"bf16", "bf16", 128},
+                                                    {"bf16", "bf16", 8},
+                                                    {"f16", "f16", 128},
+                                                    {"tf32", "tf32", 128},
+                                                    {"s8", "s8", 128},
+                                                    {"e4m3", "e4m3", 128},
+                                                    {"e5m2", "e5m2", 40},
+                                                    {"e4m3", "e5m2", 8},
+                                                    {"e5m2", "e4m3", 8}}};
   return rig_program("wgmma_instructions", R"(
-template <class Element, class Sum, int kColumns, bool kTransposeLeft, bool kTransposeRight>
+template <class Left, class Sum, int kColumns, bool kTransposeLeft, bool kTransposeRight, class Right = Left>
 JITGEMM_DEVICE void multiply(const Params& p) {
   const unsigned thread = ptx::thread_index();
   for (unsigned i = thread; i < 24576 / 4; i += 128) ptx::store_shared(ptx::shared_base() + i * 4, ptx::load_global(p.in + i));
@@ -38,7 +45,7 @@ JITGEMM_DEVICE void multiply(const Params& p) {
     const unsigned long left = static_cast<unsigned long>(a[0]) << 32 | (a[1] + base + step * a[2]);
     const unsigned long right = static_cast<unsigned long>(a[3]) << 32 | (a[4] + base + step * a[5]);
     ptx::wgmma_fence();
-    ptx::Wgmma<Element, kColumns>::template start<kTransposeLeft, kTransposeRight>(sums, left, right, step > 0);
+    ptx::Wgmma<Left, Right, kColumns>::template start<kTransposeLeft, kTransposeRight>(sums, left, right, step > 0);
     ptx::wgmma_commit();
     ptx::wgmma_wait<1>();
   }
@@ -55,6 +62,10 @@ extern "C" __global__ void narrow(const __grid_constant__ Params p) { multiply<B
 extern "C" __global__ void f16(const __grid_constant__ Params p) { multiply<F16, float, 128, false, false>(p); }
 extern "C" __global__ void tf32(const __grid_constant__ Params p) { multiply<Tf32, float, 128, false, false>(p); }
 extern "C" __global__ void s8(const __grid_constant__ Params p) { multiply<signed char, int, 128, false, false>(p); }
+extern "C" __global__ void e4m3(const __grid_constant__ Params p) { multiply<E4m3, float, 128, false, false>(p); }
+extern "C" __global__ void e5m2(const __grid_constant__ Params p) { multiply<E5m2, float, 40, false, false>(p); }
+extern "C" __global__ void e4m3_e5m2(const __grid_constant__ Params p) { multiply<E4m3, float, 8, false, false, E5m2>(p); }
+extern "C" __global__ void e5m2_e4m3(const __grid_constant__ Params p) { multiply<E5m2, float, 8, false, false, E4m3>(p); }
 extern "C" __global__ void both(const __grid_constant__ Params p) { multiply<Bf16, float, 128, true, true>(p); }
 extern "C" __global__ void left(const __grid_constant__ Params p) { multiply<Bf16, float, 128, true, false>(p); }
 extern "C" __global__ void right(const __grid_constant__ Params p) { multiply<F16, float, 128, false, true>(p); }
@@ -86,17 +97,31 @@ constexpr std::array<Layout, 3> kTransposed{{{128, true, 0x4000004002000000, 128
 
 class Wgmma : public Instructions<program> {
  protected:
+  /// Over one line of each operand.
+  [[nodiscard]] Words multiply(const char* kernel, const Words& image, const Layout& left,
+                               const Layout& right, unsigned columns) const {
+    const auto high = [](const Layout& layout) {
+      return static_cast<std::uint32_t>(layout.descriptor >> 32U);
+    };
+    const auto low = [](const Layout& layout) { return static_cast<std::uint32_t>(layout.descriptor); };
+    return run({.kernel = kernel,
+                .threads = 128,
+                .arguments = {high(left), low(left), left.step, high(right), low(right) + kRightOffset / 16,
+                              right.step, left.swizzle / 32},
+                .in = image,
+                .out = Words(std::size_t{64} * columns, kUntouched)});
+  }
+
   void expect_product(const char* kernel, const Type& type, const Layout& left, const Layout& right,
-                      unsigned columns = 128) const {
-    const unsigned steps = left.swizzle / 32;
-    const unsigned depth = steps * 32 / type.bytes;
+                      unsigned columns = 128, const Type* right_type = nullptr) const {
+    const unsigned depth = left.swizzle / type.bytes;
     std::mt19937 random(1);  // NOLINT(cert-msc32-c,cert-msc51-cpp)
     Words image(kImageBytes / 4, 0);
-    const auto fill = [&](const Layout& layout, unsigned start, unsigned lines) {
+    const auto fill = [&](const Type& own, const Layout& layout, unsigned start, unsigned lines) {
       std::vector<int> values(std::size_t{lines} * depth);
       for (unsigned i = 0; i < values.size(); ++i) {
         const int value = static_cast<int>(random() % 9) - 4;
-        const std::uint32_t bits = type.encode(value);
+        const std::uint32_t bits = own.encode(value);
         std::memcpy(
             reinterpret_cast<char*>(image.data()) + start + layout.offset(i / depth, i % depth, type.bytes),
             &bits, type.bytes);
@@ -104,19 +129,10 @@ class Wgmma : public Instructions<program> {
       }
       return values;
     };
-    const std::vector<int> a = fill(left, 0, 64);
-    const std::vector<int> b = fill(right, kRightOffset, columns);
+    const std::vector<int> a = fill(type, left, 0, 64);
+    const std::vector<int> b = fill(right_type != nullptr ? *right_type : type, right, kRightOffset, columns);
 
-    const auto high = [](const Layout& layout) {
-      return static_cast<std::uint32_t>(layout.descriptor >> 32U);
-    };
-    const auto low = [](const Layout& layout) { return static_cast<std::uint32_t>(layout.descriptor); };
-    const Words sums = run({.kernel = kernel,
-                            .threads = 128,
-                            .arguments = {high(left), low(left), left.step, high(right),
-                                          low(right) + kRightOffset / 16, right.step, steps},
-                            .in = image,
-                            .out = Words(std::size_t{64} * columns, kUntouched)});
+    const Words sums = multiply(kernel, image, left, right, columns);
     for (unsigned index = 0; index < sums.size(); ++index) {
       const unsigned thread = index / (columns / 2);
       const unsigned i = index % (columns / 2);
@@ -124,8 +140,8 @@ class Wgmma : public Instructions<program> {
       const unsigned column = i / 4 * 8 + thread % 4 * 2 + i % 2;
       int expected = 0;
       for (unsigned k = 0; k < depth; ++k) expected += a[row * depth + k] * b[column * depth + k];
-      const double sum = type.bytes == 1 ? static_cast<double>(static_cast<int>(sums[index]))
-                                         : std::bit_cast<float>(sums[index]);
+      const double sum = type.has_integer_sums ? static_cast<double>(static_cast<int>(sums[index]))
+                                               : std::bit_cast<float>(sums[index]);
       ASSERT_EQ(sum, expected) << kernel << ", swizzle " << left.swizzle << ", row " << row << ", column "
                                << column;
     }
@@ -148,6 +164,28 @@ TEST_F(Wgmma, MultipliesTf32WithoutItsLowBits) {
 
 TEST_F(Wgmma, MultipliesInt8) {
   for (const Layout& layout : kDepthMajor) expect_product("s8", kS8, layout, layout);
+}
+
+TEST_F(Wgmma, MultipliesEachPairOfFp8Types) {
+  for (const Layout& layout : kDepthMajor) {
+    expect_product("e4m3", kE4m3, layout, layout);
+    expect_product("e5m2", kE5m2, layout, layout, 40);
+    expect_product("e4m3_e5m2", kE4m3, layout, layout, 8, &kE5m2);
+    expect_product("e5m2_e4m3", kE5m2, layout, layout, 8, &kE4m3);
+  }
+}
+
+// The first step's one product is 256 x 256, and each later step adds 1 x 1, which fp32 would keep.
+TEST_F(Wgmma, LosesSmallFp8ProductsBesideALargeSum) {
+  constexpr std::uint32_t kLarge = 0x78;
+  const Layout& layout = kDepthMajor[0];
+  Words image(kImageBytes / 4, 0);
+  for (unsigned line = 0; line < 64 + 128; ++line) {
+    for (unsigned k = 0; k < 128; k += 32)
+      image[layout.offset(line, k, 1) / 4] = k == 0 ? kLarge : kE4m3.encode(1);
+  }
+  EXPECT_EQ(multiply("e4m3", image, layout, layout, 128),
+            Words(std::size_t{64} * 128, float_bits(256 * 256)));
 }
 
 TEST_F(Wgmma, MayBeEightColumnsWide) { expect_product("narrow", kBf16, kDepthMajor[0], kDepthMajor[0], 8); }

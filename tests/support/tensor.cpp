@@ -25,7 +25,9 @@ struct FloatFormat {
   [[nodiscard]] int bias() const { return (1 << (exponent_bits - 1)) - 1; }
   [[nodiscard]] std::uint32_t sign() const { return 1U << (exponent_bits + mantissa_bits); }
   /// The bits of the largest finite value. Infinity follows, if there is one, and the rest are NaN.
-  [[nodiscard]] std::uint32_t largest() const { return sign() - 1 - (has_infinity ? 1U << mantissa_bits : 1); }
+  [[nodiscard]] std::uint32_t largest() const {
+    return sign() - 1 - (has_infinity ? 1U << mantissa_bits : 1);
+  }
 };
 
 FloatFormat format_of(DType dtype) {
@@ -51,7 +53,8 @@ double decode(DType dtype, std::uint32_t bits) {
   if (dtype == DType::i32) return static_cast<std::int32_t>(bits);
   if (dtype == DType::f32) return std::bit_cast<float>(bits);
   if (dtype == DType::bf16) return std::bit_cast<float>(bits << 16);
-  if (dtype == DType::e8m0) return bits == kE8m0Nan ? kNan : std::ldexp(1.0, static_cast<int>(bits) - kE8m0Bias);
+  if (dtype == DType::e8m0)
+    return bits == kE8m0Nan ? kNan : std::ldexp(1.0, static_cast<int>(bits) - kE8m0Bias);
   const FloatFormat format = format_of(dtype);
   const std::uint32_t magnitude = bits & (format.sign() - 1);
   if (magnitude > format.largest() + (format.has_infinity ? 1 : 0)) return kNan;

@@ -1,4 +1,5 @@
-// Models of ptx/async_copy.cuh. A copy lands only when its own thread waits for it, or as late as an mbarrier lets it.
+// Models of ptx/async_copy.cuh. A copy lands only when its own thread waits for it, or as late as an mbarrier
+// lets it.
 #include "ptx/async_copy.cuh"
 
 #include <cstring>
@@ -35,8 +36,7 @@ void model::untyped::async_copy_wait(unsigned pending) {
 void land_copies(Thread& thread, std::uint64_t count) {
   SharedMemory& shared = thread.block->shared;
   auto copy = thread.copies_in_flight.begin();
-  for (; thread.copies.retired < count;
-       ++thread.copies.retired, ++copy) {
+  for (; thread.copies.retired < count; ++thread.copies.retired, ++copy) {
     std::memcpy(shared.at(copy->offset, copy->bytes), copy->data.data(), copy->bytes);
     shared.finish_load(copy->offset, copy->bytes);
   }

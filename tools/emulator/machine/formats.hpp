@@ -44,15 +44,16 @@ inline float value_of(kernels::E4m3 element) {
   return std::bit_cast<float>((element.bits & 0x80U) << 24U | magnitude << 20U) * 0x1p120F;
 }
 
-/// The bits of a float that tensor cores keep of a sum of fp8 products: 14 significant ones. The hardware also
-/// cuts each product to that precision, so it is somewhat less accurate than this.
+/// The bits of a float that tensor cores keep of a sum of fp8 products: 14 significant ones. The hardware
+/// also cuts each product to that precision, so it is somewhat less accurate than this.
 inline constexpr std::uint32_t kFp8SumMask = 0xFFFFFC00;
 
 /// Calls `visit` with an element of each operand.
 template <class Visit>
 void with_elements(model::ElementTypes types, const Visit& visit) {
   const auto with_fp8 = [&](auto left) {
-    return types.right == model::ElementType::e4m3 ? visit(left, kernels::E4m3{}) : visit(left, kernels::E5m2{});
+    return types.right == model::ElementType::e4m3 ? visit(left, kernels::E4m3{})
+                                                   : visit(left, kernels::E5m2{});
   };
   switch (types.left) {
     case model::ElementType::bf16: return visit(kernels::Bf16{}, kernels::Bf16{});

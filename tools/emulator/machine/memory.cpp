@@ -107,7 +107,8 @@ void model::untyped::store_shared(SharedAddress address, const void* value, unsi
   std::memcpy(thread.block->shared.write(local_offset(thread, address), bytes), value, bytes);
 }
 
-void model::untyped::store_matrices(SharedAddress row_address, kernels::Words<4> words, bool transpose, Place place) {
+void model::untyped::store_matrices(SharedAddress row_address, kernels::Words<4> words, bool transpose,
+                                    Place place) {
   using Halves = std::array<std::uint16_t, 8>;
   struct Lane {
     unsigned row_offset;
@@ -123,7 +124,8 @@ void model::untyped::store_matrices(SharedAddress row_address, kernels::Words<4>
         const unsigned column = transpose ? giver % 8 : i;
         values[i] = lane(row * 4 + column / 2).halves[giver / 8 * 2 + column % 2];
       }
-      std::memcpy(thread.block->shared.write(lane(giver).row_offset, kChunkBytes), values.data(), kChunkBytes);
+      std::memcpy(thread.block->shared.write(lane(giver).row_offset, kChunkBytes), values.data(),
+                  kChunkBytes);
     }
   });
 }

@@ -50,7 +50,8 @@ void add_product(Thread& thread, MmaLane own) {
         } else {
           float& total = static_cast<float*>(lane(l).sums)[i];
           total += sum;
-          if constexpr (sizeof(Left) == 1) total = std::bit_cast<float>(std::bit_cast<std::uint32_t>(total) & kFp8SumMask);
+          if constexpr (sizeof(Left) == 1)
+            total = std::bit_cast<float>(std::bit_cast<std::uint32_t>(total) & kFp8SumMask);
         }
       }
     }
@@ -88,7 +89,8 @@ void model::untyped::mma_16x8(ElementTypes types, void* sums, const unsigned* le
   });
 }
 
-void model::untyped::mma_16x8_fp8(ElementTypes types, void* sums, const unsigned* left, const unsigned* right, Place place) {
+void model::untyped::mma_16x8_fp8(ElementTypes types, void* sums, const unsigned* left, const unsigned* right,
+                                  Place place) {
   mma_16x8(types, sums, left, right, place);
 }
 

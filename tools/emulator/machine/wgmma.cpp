@@ -94,15 +94,15 @@ void multiply(SharedMemory& shared, const WgmmaInFlight& wgmma) {
   std::array<std::array<Quad, kDepth>, kRows / 2> left;
   std::array<std::array<Quad, kDepth>, kMostColumns / 2> right;
   read_operand<Left>(shared, {operands.left, operands.transpose_left}, kRows,
-                        [&](unsigned row, unsigned k, float value) {
-                          Quad& quad = left[row / 16 * 8 + row % 8][k];
-                          quad[row / 8 % 2 * 2] = quad[row / 8 % 2 * 2 + 1] = value;
-                        });
+                     [&](unsigned row, unsigned k, float value) {
+                       Quad& quad = left[row / 16 * 8 + row % 8][k];
+                       quad[row / 8 % 2 * 2] = quad[row / 8 % 2 * 2 + 1] = value;
+                     });
   read_operand<Right>(shared, {operands.right, operands.transpose_right}, operands.columns,
-                        [&](unsigned column, unsigned k, float value) {
-                          Quad& quad = right[column / 2][k];
-                          quad[column % 2] = quad[column % 2 + 2] = value;
-                        });
+                      [&](unsigned column, unsigned k, float value) {
+                        Quad& quad = right[column / 2][k];
+                        quad[column % 2] = quad[column % 2 + 2] = value;
+                      });
 
   for (unsigned thread = 0; thread < kWarpgroupSize; ++thread) {
     const auto& rows = left[thread / 4];
@@ -129,8 +129,9 @@ void multiply(SharedMemory& shared, const WgmmaInFlight& wgmma) {
 }
 
 void finish(SharedMemory& shared, const WgmmaInFlight& wgmma) {
-  with_elements(wgmma.operands.types,
-               [&]<class Left, class Right>(Left /*unused*/, Right /*unused*/) { multiply<Left, Right>(shared, wgmma); });
+  with_elements(wgmma.operands.types, [&]<class Left, class Right>(Left /*unused*/, Right /*unused*/) {
+    multiply<Left, Right>(shared, wgmma);
+  });
   for (const unsigned offset : wgmma.claimed) shared.finish_read(offset);
 }
 

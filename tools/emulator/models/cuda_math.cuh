@@ -1,14 +1,14 @@
-// The math functions that NVRTC declares by itself, which a user's epilogue may call. They are the C library's
-// here, so their last bits differ from a GPU's, and the fast ones are as accurate as the rest.
+// The math functions that NVRTC declares by itself, which a user's epilogue may call. They are the C
+// library's here, so their last bits differ from a GPU's, and the fast ones are as accurate as the rest.
 #pragma once
 
 // NOLINTBEGIN: the names are CUDA's.
 
 // Each of these is `name` for double and for float, and `namef`. An integer argument counts as a double.
-#define JITGEMM_UNARY(name)                            \
-  extern "C" double name(double);                      \
-  extern "C" float name##f(float);                     \
-  inline float name(float x) { return name##f(x); }    \
+#define JITGEMM_UNARY(name)                         \
+  extern "C" double name(double);                   \
+  extern "C" float name##f(float);                  \
+  inline float name(float x) { return name##f(x); } \
   inline double name(int x) { return name(double(x)); }
 #define JITGEMM_BINARY(name)                                    \
   extern "C" double name(double, double);                       \
@@ -25,34 +25,28 @@
   inline float name##f(float x) { return value; } \
   inline float name(float x) { return value; }
 
-#define JITGEMM_MIN_AND_MAX(T, least, most) \
-  inline T min(T x, T y) { return least; }  \
-  inline T max(T x, T y) { return most; }
-
 // clang-format off
-JITGEMM_UNARY(exp) JITGEMM_UNARY(exp2) JITGEMM_UNARY(exp10) JITGEMM_UNARY(expm1)
-JITGEMM_UNARY(log) JITGEMM_UNARY(log2) JITGEMM_UNARY(log10) JITGEMM_UNARY(log1p) JITGEMM_UNARY(logb)
-JITGEMM_UNARY(sin) JITGEMM_UNARY(cos) JITGEMM_UNARY(tan) JITGEMM_UNARY(asin) JITGEMM_UNARY(acos) JITGEMM_UNARY(atan)
-JITGEMM_UNARY(sinh) JITGEMM_UNARY(cosh) JITGEMM_UNARY(tanh) JITGEMM_UNARY(asinh) JITGEMM_UNARY(acosh) JITGEMM_UNARY(atanh)
-JITGEMM_UNARY(sqrt) JITGEMM_UNARY(cbrt) JITGEMM_UNARY(erf) JITGEMM_UNARY(erfc) JITGEMM_UNARY(lgamma) JITGEMM_UNARY(tgamma)
-JITGEMM_UNARY(fabs) JITGEMM_UNARY(floor) JITGEMM_UNARY(ceil) JITGEMM_UNARY(trunc) JITGEMM_UNARY(round) JITGEMM_UNARY(rint)
-JITGEMM_UNARY(nearbyint)
-JITGEMM_BINARY(fmax) JITGEMM_BINARY(fmin) JITGEMM_BINARY(fdim) JITGEMM_BINARY(fmod) JITGEMM_BINARY(remainder)
-JITGEMM_BINARY(pow) JITGEMM_BINARY(atan2) JITGEMM_BINARY(hypot) JITGEMM_BINARY(copysign) JITGEMM_BINARY(nextafter)
-JITGEMM_DERIVED(rsqrt, 1 / sqrt(x))
-JITGEMM_DERIVED(rcbrt, 1 / cbrt(x))
-JITGEMM_DERIVED(sinpi, sin(x * 3.141592653589793))
-JITGEMM_DERIVED(cospi, cos(x * 3.141592653589793))
-JITGEMM_DERIVED(normcdf, erfc(x * -0.7071067811865476) / 2)
-JITGEMM_MIN_AND_MAX(float, fmin(x, y), fmax(x, y))
-JITGEMM_MIN_AND_MAX(int, y < x ? y : x, x < y ? y : x)
+JITGEMM_UNARY(exp); JITGEMM_UNARY(exp2); JITGEMM_UNARY(exp10); JITGEMM_UNARY(expm1);
+JITGEMM_UNARY(log); JITGEMM_UNARY(log2); JITGEMM_UNARY(log10); JITGEMM_UNARY(log1p); JITGEMM_UNARY(logb);
+JITGEMM_UNARY(sin); JITGEMM_UNARY(cos); JITGEMM_UNARY(tan); JITGEMM_UNARY(asin); JITGEMM_UNARY(acos); JITGEMM_UNARY(atan);
+JITGEMM_UNARY(sinh); JITGEMM_UNARY(cosh); JITGEMM_UNARY(tanh); JITGEMM_UNARY(asinh); JITGEMM_UNARY(acosh); JITGEMM_UNARY(atanh);
+JITGEMM_UNARY(sqrt); JITGEMM_UNARY(cbrt); JITGEMM_UNARY(erf); JITGEMM_UNARY(erfc); JITGEMM_UNARY(lgamma); JITGEMM_UNARY(tgamma);
+JITGEMM_UNARY(fabs); JITGEMM_UNARY(floor); JITGEMM_UNARY(ceil); JITGEMM_UNARY(trunc); JITGEMM_UNARY(round); JITGEMM_UNARY(rint);
+JITGEMM_UNARY(nearbyint);
+JITGEMM_BINARY(fmax); JITGEMM_BINARY(fmin); JITGEMM_BINARY(fdim); JITGEMM_BINARY(fmod); JITGEMM_BINARY(remainder);
+JITGEMM_BINARY(pow); JITGEMM_BINARY(atan2); JITGEMM_BINARY(hypot); JITGEMM_BINARY(copysign); JITGEMM_BINARY(nextafter);
+JITGEMM_DERIVED(rsqrt, 1 / sqrt(x));
+JITGEMM_DERIVED(rcbrt, 1 / cbrt(x));
+JITGEMM_DERIVED(sinpi, sin(x * 3.141592653589793));
+JITGEMM_DERIVED(cospi, cos(x * 3.141592653589793));
+JITGEMM_DERIVED(normcdf, erfc(x * -0.7071067811865476) / 2);
 // clang-format on
 
 #undef JITGEMM_UNARY
 #undef JITGEMM_BINARY
 #undef JITGEMM_DERIVED
-#undef JITGEMM_MIN_AND_MAX
 
+// NaN loses, as in fmin and fmax.
 template <class X, class Y>
 auto min(X x, Y y) {
   return y < x || x != x ? y : x;

@@ -91,7 +91,8 @@ Compiled compile_for_host(const Header& source, const std::vector<Header>& heade
     if (!header.name.starts_with("ptx/")) folder.write(header.name, named(header.name, header.text));
   }
   for (const auto& [name, text] : jit::embedded_headers()) folder.write(name, named(name, text));
-  folder.write("main.cpp", "#include \"cuda_math.cuh\"\n#include \"model.cuh\"\n" + named(source.name, with_entries(source.text)));
+  folder.write("main.cpp", "#include \"cuda_math.cuh\"\n#include \"model.cuh\"\n" +
+                               named(source.name, with_entries(source.text)));
 
   run_command({access(JITGEMM_HOST_COMPILER, X_OK) == 0 ? JITGEMM_HOST_COMPILER : "c++",
                "-std=c++20",

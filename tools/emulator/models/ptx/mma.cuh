@@ -11,8 +11,8 @@ namespace untyped {
 JITGEMM_FROM_SM75 kernels::Words<4> load_matrices(SharedAddress row_address, bool transpose, Place place);
 JITGEMM_FROM_SM80 void mma_16x8(ElementTypes types, void* sums, const unsigned* left, const unsigned* right,
                                 Place place);
-JITGEMM_FROM_SM89 void mma_16x8_fp8(ElementTypes types, void* sums, const unsigned* left, const unsigned* right,
-                                Place place);
+JITGEMM_FROM_SM89 void mma_16x8_fp8(ElementTypes types, void* sums, const unsigned* left,
+                                    const unsigned* right, Place place);
 }  // namespace untyped
 
 template <bool kTranspose>
@@ -25,9 +25,9 @@ kernels::Packet<Sum, 4> mma_16x8(kernels::Packet<Sum, 4> sums, kernels::Words<4>
                                  kernels::Words<2> right, Place place = here()) {
   constexpr ElementTypes kTypes = types_of<Left, Right>();
   if constexpr (is_fp8(kTypes.left)) {
-  untyped::mma_16x8_fp8(kTypes, &sums, left.values, right.values, place);
+    untyped::mma_16x8_fp8(kTypes, &sums, left.values, right.values, place);
   } else {
-  untyped::mma_16x8(kTypes, &sums, left.values, right.values, place);
+    untyped::mma_16x8(kTypes, &sums, left.values, right.values, place);
   }
   return sums;
 }

@@ -15,7 +15,8 @@ JITGEMM_MODEL SharedAddress shared_base();
 namespace untyped {
 JITGEMM_MODEL void load_shared(void* value, SharedAddress address, unsigned bytes, Place place);
 JITGEMM_MODEL void store_shared(SharedAddress address, const void* value, unsigned bytes, Place place);
-JITGEMM_FROM_SM90 void store_matrices(SharedAddress row_address, kernels::Words<4> words, bool transpose, Place place);
+JITGEMM_FROM_SM90 void store_matrices(SharedAddress row_address, kernels::Words<4> words, bool transpose,
+                                      Place place);
 }  // namespace untyped
 
 template <class T>

@@ -27,16 +27,15 @@ template <class Left, class Right, int kColumns>
 struct Wgmma {
   static constexpr ElementTypes kTypes = types_of<Left, Right>();
   static_assert(kColumns >= 8 && kColumns <= 256 && kColumns % 8 == 0, "wgmma has no such width");
-  static_assert(kTypes.left != ElementType::s8 || kColumns <= 24 || kColumns % 16 == 0, "s8 wgmma has no such width");
+  static_assert(kTypes.left != ElementType::s8 || kColumns <= 24 || kColumns % 16 == 0,
+                "s8 wgmma has no such width");
 
   template <bool kTransposeLeft, bool kTransposeRight, class Sum>
   static void start(Sum (&sums)[kColumns / 2], kernels::std::uint64_t left, kernels::std::uint64_t right,
                     bool accumulate, Place place = here()) {
     static_assert(sizeof(Left) == 2 || !(kTransposeLeft || kTransposeRight),
                   "wgmma transposes only 16-bit operands");
-    untyped::wgmma(sums,
-                   {left, right, kColumns, kTypes, kTransposeLeft, kTransposeRight, accumulate},
-                   place);
+    untyped::wgmma(sums, {left, right, kColumns, kTypes, kTransposeLeft, kTransposeRight, accumulate}, place);
   }
 };
 
