@@ -20,6 +20,8 @@ struct Params {
 constexpr std::string_view kDeviceSide = R"(
 namespace ptx = jitgemm::kernels::ptx;
 using jitgemm::kernels::Bf16;
+using jitgemm::kernels::E4m3;
+using jitgemm::kernels::E5m2;
 using jitgemm::kernels::F16;
 using jitgemm::kernels::Packet;
 using jitgemm::kernels::Tf32;
