@@ -15,7 +15,8 @@ struct Quantize {
   Input in = {};
   Output out = {};
   /// With a block of {1, 128}, {128, 1} or {128, 128}, there is one factor for each block. Without, the shape
-  /// of its values asks for one for each row, [..., rows, 1], or for the whole tensor, [1].
+  /// of its values asks for one for each row, [..., rows, 1], for each column, [..., 1, columns], or for the
+  /// whole tensor, [1].
   OutputScale scale = {};
 };
 

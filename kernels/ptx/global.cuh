@@ -44,6 +44,17 @@ JITGEMM_DEVICE T load_global(const T* address, bool live = true) {
   }
 }
 
+/// The same for data that will not be read again, whose lines the caches may then give up first.
+JITGEMM_DEVICE Words<4> load_global_last_use(const Words<4>* address, bool live) {
+  const std::uint32_t p = live;
+  Words<4> words{};
+  auto& w = words.values;
+  asm volatile(JITGEMM_IF("%5", "ld.global.cs.v4.b32 {%0, %1, %2, %3}, [%4]")
+               : "+r"(w[0]), "+r"(w[1]), "+r"(w[2]), "+r"(w[3])
+               : "l"(address), "r"(p));
+  return words;
+}
+
 /// Stores `value` if `live`. T has 1, 2, 4, 8 or 16 bytes and is aligned to that.
 template <class T>
 JITGEMM_DEVICE void store_global(T* address, T value, bool live = true) {

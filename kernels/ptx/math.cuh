@@ -81,6 +81,9 @@ JITGEMM_DEVICE float max_magnitude(float a, float b) {
   return result;
 }
 
+/// The larger of the low halves and the larger of the high halves, as unsigned numbers.
+JITGEMM_DEVICE std::uint32_t max_of_halves(std::uint32_t a, std::uint32_t b) { return __vmaxu2(a, b); }
+
 /// 2 to the power of x, within 2 units in the last place. Subnormal results become zero.
 JITGEMM_DEVICE float fast_exp2(float x) {
   float result;

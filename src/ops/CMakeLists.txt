@@ -19,3 +19,4 @@ target_sources(jitgemm_objects PRIVATE
   gemm/problem.cpp
 )
 add_subdirectory(json)
+add_subdirectory(quantize)

@@ -6,6 +6,7 @@ target_sources(jitgemm_objects PRIVATE
   plan.cpp
   prewarm.cpp
   problem_file.cpp
+  quantize.cpp
   recorder.cpp
   resolution.cpp
   scratch.cpp

@@ -97,5 +97,24 @@ INSTANTIATE_TEST_SUITE_P(Portable, Kernels,
                                             ::testing::ValuesIn(kOnEveryGpu)),
                          name_from_family);
 
+constexpr std::array kQuantizers{
+    Family{"tensor", R"("op": "quantize", "m": "1..16384", "n": [7168, 7169], "scaling": "tensor")"},
+    Family{"row", R"("op": "quantize", "m": "1..16384", "n": [512, 7168, 7169, 65536], "scaling": "row")"},
+    Family{"column", R"("op": "quantize", "m": 4096, "n": 7168, "scaling": "column", "out": "i8")"},
+    Family{"1x128", R"("op": "quantize", "m": "1..16384", "n": [7168, 7169], "scale": "e8m0")"},
+    Family{"128x1",
+           R"("op": "quantize", "m": 4096, "n": [7168, 7169], "scaling": "128x1", "out_layout": "column")"},
+    Family{"128x128",
+           R"("op": "quantize", "m": 4096, "n": [7168, 7169], "scaling": "128x128", "dtype": "f32")"},
+    Family{"strided",
+           R"("op": "quantize", "m": 4096, "n": 7168, "scaling": "128x1", "dtype": "f16", "out": "e5m2",
+                         "in_layout": "strided", "out_layout": "strided")"},
+};
+
+INSTANTIATE_TEST_SUITE_P(Quantize, Kernels,
+                         ::testing::Combine(::testing::Values("h100", "a100", "t4"),
+                                            ::testing::ValuesIn(kQuantizers)),
+                         name_from_family);
+
 }  // namespace
 }  // namespace jitgemm::testing

@@ -57,6 +57,12 @@ extern "C" __global__ void every_width(const __grid_constant__ Params p) {
   ptx::store_global(p.out + 8, ptx::shared_base() % 1024);
 }
 
+extern "C" __global__ void last_use(const __grid_constant__ Params p) {
+  const unsigned thread = ptx::thread_index();
+  ptx::store_global(reinterpret_cast<Words<4>*>(p.out) + thread,
+                    ptx::load_global_last_use(reinterpret_cast<const Words<4>*>(p.in) + thread, thread == 0));
+}
+
 // out holds a counter, the total, what the counter then reads, a gap, and 4 words for each block.
 extern "C" __global__ void last_block_sums(const __grid_constant__ Params p) {
   auto* slots = reinterpret_cast<Words<4>*>(p.out) + 1;
@@ -93,6 +99,7 @@ extern "C" __global__ void math(const __grid_constant__ Params p) {
     case 7: result = bit_cast<unsigned>(ptx::fast_exp2(x)); break;
     case 8: result = bit_cast<unsigned>(ptx::fast_reciprocal(x)); break;
     case 9: result = ptx::bits_of(x); break;
+    case 10: result = ptx::max_of_halves(bits, p.arguments[1]); break;
   }
   ptx::store_global(p.out + ptx::thread_index(), result);
 }
@@ -109,7 +116,8 @@ enum Function : std::uint8_t {
   kMultiply,
   kExp2,
   kReciprocal,
-  kBitsOf
+  kBitsOf,
+  kMaxOfHalves
 };
 
 constexpr float kInfinity = std::numeric_limits<float>::infinity();
@@ -186,6 +194,11 @@ TEST_F(Portable, LoadsAndStoresHaveEveryWidth) {
 
 TEST_F(Portable, ADeadLoadGivesZeroAndIgnoresItsAddress) { EXPECT_EQ(copy(false, true), Words(9, 0)); }
 
+TEST_F(Portable, ALoadForTheLastUseReadsLikeAnyOther) {
+  EXPECT_EQ(run({.kernel = "last_use", .threads = 2, .in = {1, 2, 3, 4}, .out = Words(8, kUntouched)}),
+            (Words{1, 2, 3, 4, 0, 0, 0, 0}));
+}
+
 TEST_F(Portable, ADeadStoreWritesNothing) {
   EXPECT_EQ(copy(true, false), words_from(9, [](unsigned i) { return i < 8 ? kUntouched : 0; }));
 }
@@ -234,6 +247,11 @@ TEST_F(Portable, Tf32RoundsTiesAwayFromZero) {
 TEST_F(Portable, BitsOfChangesNoBit) {
   const Words patterns{0x80000000, 0x00000001, 0x3F800000, 0x7FC01234};
   EXPECT_EQ(apply(kBitsOf, patterns), patterns);
+}
+
+TEST_F(Portable, HalvesAreComparedApartAndUnsigned) {
+  EXPECT_EQ(apply(kMaxOfHalves, {0, 0x00012001, 0xFFFF0001, 0x40018000}, std::bit_cast<float>(0x40002000)),
+            (Words{0x40002000, 0x40002001, 0xFFFF2000, 0x40018000}));
 }
 
 TEST_F(Portable, OnlyMultiplyAddFuses) {

@@ -2,6 +2,13 @@ jitgemm_add_test(operations_test
   determinism_test.cpp gemm_test.cpp hopper_test.cpp large_test.cpp portable_test.cpp property_test.cpp)
 target_link_libraries(operations_test PRIVATE jitgemm_test_support)
 
+jitgemm_add_test(quantize_test quantize_case.cpp quantize_test.cpp)
+target_link_libraries(quantize_test PRIVATE jitgemm_test_support)
+# Before sm_80 magnitudes are compared as integers, and before sm_89 fp8 is rounded without its instruction.
+add_test(NAME EmulatedTarget.quantize_sm_70 COMMAND quantize_test --gtest_filter=Quantize.*Special*:Quantize.Rounds*)
+set_tests_properties(EmulatedTarget.quantize_sm_70 PROPERTIES
+  ENVIRONMENT "JITGEMM_TEST_EMULATOR=1;JITGEMM_EMULATOR_TARGET=sm_70:4")
+
 jitgemm_add_test(contract_test call_test.cpp model_test.cpp process_test.cpp scratch_test.cpp)
 target_link_libraries(contract_test PRIVATE jitgemm_test_support)
 # call_test.cpp counts the calls of operator new(size_t) that the library makes, and not those of the driver.

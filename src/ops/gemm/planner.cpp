@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "base/error.hpp"
+#include "ops/empty_plan.hpp"
 #include "ops/gemm/menu.hpp"
 #include "ops/gemm/plan.hpp"
 #include "ops/gemm/source.hpp"
@@ -55,19 +56,6 @@ std::vector<std::unique_ptr<Plan>> rank(const GemmProblem& problem, const Hardwa
   }
   return plans;
 }
-
-class EmptyPlan final : public Plan {
- public:
-  [[nodiscard]] std::string config() const override { return {}; }
-  [[nodiscard]] double predicted_microseconds() const override { return 0; }
-  [[nodiscard]] std::string describe() const override {
-    return "The output is empty, so nothing is launched.\n";
-  }
-  [[nodiscard]] std::vector<KernelSpec> kernels() const override { return {}; }
-  [[nodiscard]] ScratchSize scratch_size() const override { return {}; }
-  void bind(std::span<void* const> /*operands*/, const Scratch& /*scratch*/,
-            Steps& /*steps*/) const override {}
-};
 
 class GemmMenu final : public Menu {
  public:

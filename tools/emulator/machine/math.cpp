@@ -80,6 +80,11 @@ float model::max_magnitude(float a, float b) {
   return std::isnan(a) || std::isnan(b) ? std::bit_cast<float>(~kSignBit) : std::max(std::abs(b), a);
 }
 
+unsigned model::max_of_halves(unsigned a, unsigned b) {
+  constexpr unsigned kLow = 0xFFFF;
+  return std::max(a & kLow, b & kLow) | std::max(a & ~kLow, b & ~kLow);
+}
+
 float model::multiply_add(float a, float b, float c) { return std::fma(a, b, c); }
 float model::fast_exp2(float x) { return flush_subnormal(std::exp2(x)); }
 float model::fast_reciprocal(float x) { return flush_subnormal(1.0F / flush_subnormal(x)); }

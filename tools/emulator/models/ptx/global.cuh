@@ -20,6 +20,10 @@ T load_global(const T* address, bool live = true, Place place = here()) {
   return value;
 }
 
+inline kernels::Words<4> load_global_last_use(const kernels::Words<4>* address, bool live, Place place = here()) {
+  return load_global(address, live, place);
+}
+
 template <class T>
 void store_global(T* address, T value, bool live = true, Place place = here()) {
   if (live) untyped::store_global(address, &value, sizeof(T), place);
