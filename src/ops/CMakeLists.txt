@@ -5,6 +5,7 @@ target_sources(jitgemm_objects PRIVATE
   wgmma_header.cpp
   gemm/arguments.cpp
   gemm/call.cpp
+  gemm/call_builder.cpp
   gemm/config.cpp
   gemm/cost.cpp
   gemm/design.cpp
@@ -14,9 +15,16 @@ target_sources(jitgemm_objects PRIVATE
   gemm/planner.cpp
   gemm/search_space.cpp
   gemm/source.cpp
+  gemm/custom.cpp
   gemm/json.cpp
+  gemm/json_custom.cpp
+  gemm/json_writer.cpp
   gemm/operands.cpp
   gemm/problem.cpp
+  gemm/rules.cpp
+  gemm/slots.cpp
+  gemm/split.cpp
+  gemm/strides.cpp
 )
 add_subdirectory(json)
 add_subdirectory(quantize)

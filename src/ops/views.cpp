@@ -89,6 +89,20 @@ CheckedView::CheckedView(std::string_view argument_name, const Input& view, std:
       element_bytes(static_cast<std::int64_t>(size_of(view.dtype))),
       shape(view.shape),
       strides(view.strides.empty() ? packed_strides(view.shape) : view.strides) {
+  check(min_axes);
+}
+
+CheckedView::CheckedView(std::string_view argument_name, const Output& view, std::size_t min_axes)
+    : name(argument_name),
+      data(view.data),
+      dtype(view.dtype),
+      element_bytes(static_cast<std::int64_t>(size_of(view.dtype))),
+      shape(view.shape),
+      strides(view.strides.empty() ? packed_strides(view.shape) : view.strides) {
+  check(min_axes);
+}
+
+void CheckedView::check(std::size_t min_axes) {
   if (shape.size() < min_axes) {
     refuse("{} has shape {}, but needs {} axes or more", name, to_string(shape), min_axes);
   }

@@ -20,6 +20,7 @@ inline constexpr std::int64_t kMaxReach = std::int64_t{1} << 52;
 struct CheckedView {
   /// Refuses an unknown type, too few axes, a size or stride out of range, and a null or misaligned pointer.
   CheckedView(std::string_view argument_name, const Input& view, std::size_t min_axes);
+  CheckedView(std::string_view argument_name, const Output& view, std::size_t min_axes);
 
   /// Counted from the end, and 1 before the first axis, as broadcasting has it: size(0) is the last axis.
   [[nodiscard]] std::int64_t size(std::size_t from_end) const {
@@ -38,12 +39,20 @@ struct CheckedView {
   const Dims& shape;
   Dims strides;
   std::uintptr_t begin = 0, end = 0;  ///< The addresses that it spans.
+
+ private:
+  void check(std::size_t min_axes);
 };
 
+/// Whether it holds real numbers that need no scale.
+inline bool is_real(DType dtype) {
+  return dtype == DType::bf16 || dtype == DType::f16 || dtype == DType::f32;
+}
 inline bool is_fp8(DType dtype) { return dtype == DType::e4m3 || dtype == DType::e5m2; }
 
 /// An optional argument counts as given if it has data or axes.
 inline bool is_given(const Input& view) { return view.data != nullptr || !view.shape.empty(); }
+inline bool is_given(const Output& view) { return view.data != nullptr || !view.shape.empty(); }
 
 /// The strides of a packed row-major array.
 Dims packed_strides(const Dims& shape);

@@ -1,69 +1,140 @@
-// The public functions of gemm().
+// The public functions of gemm(), grouped_gemm() and dual_gemm().
 #include <array>
+#include <span>
 
+#include <jitgemm/dual_gemm.hpp>
 #include <jitgemm/gemm.hpp>
+#include <jitgemm/grouped_gemm.hpp>
 #include <jitgemm/plan.hpp>
 
 #include "base/error.hpp"
+#include "ops/gemm/custom.hpp"
 #include "ops/gemm/plan.hpp"
+#include "ops/gemm/slots.hpp"
 #include "runtime/memo.hpp"
 
 namespace jitgemm {
 namespace {
 
-using ops::gemm::Call;
+using ops::gemm::Call, ops::gemm::Role, ops::gemm::Slot, ops::gemm::Slots;
 
-std::array<runtime::NamedPointer, 10> pointers_of(const Call& call, const Launch& launch) {
-  return {{{"out", call.out.data},
-           {"a", call.a.data},
-           {"b", call.products[0].b.data},
-           {"epilogue.c", call.products[0].c.data},
-           {"epilogue.bias", call.products[0].bias.data},
-           {"a_scale", call.a_scale.data},
-           {"b_scale", call.products[0].b_scale.data},
-           {"epilogue.alpha", call.products[0].alpha.device},
-           {"epilogue.beta", call.products[0].beta.device},
-           {"the workspace", launch.workspace.data}}};
+const CustomEpilogue& custom_of(const Gemm& operation) { return operation.epilogue.custom; }
+const CustomEpilogue& custom_of(const GroupedGemm& operation) { return operation.epilogue.custom; }
+const CustomEpilogue& custom_of(const DualGemm& operation) { return operation.custom; }
+
+/// All the device memory that a call touches, with the output first.
+class Pointers {
+ public:
+  // NOLINTNEXTLINE(cppcoreguidelines-pro-type-member-init)
+  Pointers(const Call& call, const CustomEpilogue& custom, const Launch& launch) {
+    const ops::gemm::GemmProblem& problem = call.problem;
+    add("out", call.out.data);
+    for (const Slot slot : Slots(problem)) {
+      const void* data = view_of(call, slot).data;
+      if (slot.role == Role::custom_input) {
+        add(custom.inputs[slot.index].name, data);
+      } else if (slot.role == Role::custom_output) {
+        add(custom.outputs[slot.index].name, data);
+      } else if (slot.role != Role::out) {
+        add(argument_name(problem, slot), data);
+      }
+    }
+    for (std::size_t index = 0; index < problem.present_products().size(); ++index) {
+      const ops::gemm::ProductNames& names = ops::gemm::names_of_product(problem.is_dual(), index);
+      add(names.alpha, call.products[index].alpha.device);
+      add(names.beta, call.products[index].beta.device);
+    }
+    for (const Named<Scalar>& scalar : custom.scalars) add(scalar.name, scalar.value.device);
+    add("groups", call.groups.data);
+    add("the workspace", launch.workspace.data);
+  }
+
+  [[nodiscard]] std::span<const runtime::NamedPointer> all() const { return {list_.data(), count_}; }
+
+ private:
+  void add(std::string_view name, const void* pointer) {
+    if (pointer != nullptr) list_[count_++] = {name, pointer};
+  }
+
+  /// Two alphas, two betas, the groups and the workspace.
+  static constexpr std::size_t kOthers = 6;
+  std::array<runtime::NamedPointer, Slots::kMost + ops::gemm::kMaxCustomScalars + kOthers> list_;
+  std::size_t count_ = 0;
+};
+
+Problem problem_of(const Call& call, const CustomEpilogue& custom) {
+  return Problem(ops::gemm::make_problem(ops::gemm::with_text(call.problem, custom)));
 }
 
-void run_call(const runtime::Plan& plan, const runtime::Site& site, const Call& call, const Launch& launch) {
+void launch_call(const runtime::Plan& plan, const runtime::Site& site, const Call& call,
+                 const Launch& launch) {
   plan.run(site, launch.workspace, [&](const ops::Scratch& scratch, ops::Steps& steps) {
     static_cast<const ops::gemm::GemmPlan&>(*plan.operation).bind(call, scratch, steps);
   });
 }
 
+void plan_and_run(const Call& call, const CustomEpilogue& custom, const Launch& launch,
+                  const Options& options) {
+  if (call.problem.is_empty()) return;
+  runtime::State& state = runtime::state_of(options.runtime);
+  const runtime::Site site(state.services().driver(), launch.stream, Pointers(call, custom, launch).all());
+  const runtime::Plan& plan = runtime::PlanMemo<ops::gemm::ProblemKey>::find(
+      state, site, call.problem, [&] { return problem_of(call, custom); });
+  launch_call(plan, site, call, launch);
+}
+
+template <class Operation>
+void run_planned(const runtime::Plan& plan, const Operation& operation, const Launch& launch) {
+  const ops::gemm::GemmProblem* planned = ops::gemm::as_gemm(plan.problem.definition());
+  if (planned == nullptr) refuse("the plan is for {}, which is not a gemm", plan.problem.to_json());
+  Call call = ops::gemm::analyze(operation, {});
+  call.problem.take_options_from(*planned);
+  if (call.problem != *planned) {
+    refuse("the operation poses {}, but the plan is for {}; plan its own problem",
+           problem_of(call, custom_of(operation)).to_json(), plan.problem.to_json());
+  }
+  if (call.problem.is_empty()) return;
+  const runtime::Site site(plan.services->driver(), launch.stream,
+                           Pointers(call, custom_of(operation), launch).all());
+  launch_call(plan, site, call, launch);
+}
+
 }  // namespace
 
 Problem problem(const Gemm& operation, const Options& options) {
-  return Problem(ops::gemm::make_problem(ops::gemm::analyze(operation, options).problem));
+  return problem_of(ops::gemm::analyze(operation, options), custom_of(operation));
+}
+
+Problem problem(const GroupedGemm& operation, const Options& options) {
+  return problem_of(ops::gemm::analyze(operation, options), custom_of(operation));
+}
+
+Problem problem(const DualGemm& operation, const Options& options) {
+  return problem_of(ops::gemm::analyze(operation, options), custom_of(operation));
 }
 
 void gemm(const Gemm& operation, const Launch& launch, const Options& options) {
-  const Call call = ops::gemm::analyze(operation, options);
-  if (call.problem.is_empty()) return;
-  runtime::State& state = runtime::state_of(options.runtime);
-  const runtime::Site site(state.services().driver(), launch.stream, pointers_of(call, launch));
-  const runtime::Plan& plan = runtime::PlanMemo<ops::gemm::ProblemKey>::find(
-      state, site, call.problem, [&] { return Problem(ops::gemm::make_problem(call.problem)); });
-  run_call(plan, site, call, launch);
+  plan_and_run(ops::gemm::analyze(operation, options), custom_of(operation), launch, options);
 }
 
 void gemm(const Input& a, const Input& b, const Output& out, const Launch& launch, const Options& options) {
   gemm(Gemm{.a = a, .b = b, .out = out}, launch, options);
 }
 
-void Plan::run(const Gemm& operation, const Launch& launch) const {
-  const ops::gemm::GemmProblem* planned = ops::gemm::as_gemm(state_->problem.definition());
-  if (planned == nullptr) refuse("the plan is for {}, which is not a gemm", state_->problem.to_json());
-  Call call = ops::gemm::analyze(operation, {});
-  call.problem.take_options_from(*planned);
-  if (call.problem != *planned) {
-    refuse("the operation poses {}, but the plan is for {}; plan its own problem",
-           ops::gemm::to_json(call.problem), state_->problem.to_json());
-  }
-  if (call.problem.is_empty()) return;
-  const runtime::Site site(state_->services->driver(), launch.stream, pointers_of(call, launch));
-  run_call(*state_, site, call, launch);
+void grouped_gemm(const GroupedGemm& operation, const Launch& launch, const Options& options) {
+  plan_and_run(ops::gemm::analyze(operation, options), custom_of(operation), launch, options);
+}
+
+void dual_gemm(const DualGemm& operation, const Launch& launch, const Options& options) {
+  plan_and_run(ops::gemm::analyze(operation, options), custom_of(operation), launch, options);
+}
+
+void Plan::run(const Gemm& operation, const Launch& launch) const { run_planned(*state_, operation, launch); }
+void Plan::run(const GroupedGemm& operation, const Launch& launch) const {
+  run_planned(*state_, operation, launch);
+}
+void Plan::run(const DualGemm& operation, const Launch& launch) const {
+  run_planned(*state_, operation, launch);
 }
 
 }  // namespace jitgemm

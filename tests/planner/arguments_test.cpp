@@ -82,7 +82,8 @@ TEST_F(Arguments, ThatAreNoViewsAreNamed) {
 
 TEST_F(Arguments, OfTypesThatDoNotGoTogetherAreNamed) {
   expect_refused([&] { call.b.dtype = DType::f16; }, "a is bf16 and b is f16");
-  expect_refused([&] { call.a.dtype = call.b.dtype = DType::i32; }, "inputs must be bf16, f16, f32 or i8");
+  expect_refused([&] { call.a.dtype = call.b.dtype = DType::i32; },
+                 "inputs must be bf16, f16, f32, i8, e4m3 or e5m2");
   expect_refused([&] { call.out.dtype = DType::i32; }, "out is i32, but a product of bf16");
   expect_refused([&] { call.out.dtype = static_cast<DType>(99); }, "99 is not a value of jitgemm::DType");
   expect_refused([&] { epilogue.c = {address(3), DType::i8, {24, 56}}; }, "c is i8");
@@ -90,7 +91,7 @@ TEST_F(Arguments, OfTypesThatDoNotGoTogetherAreNamed) {
   expect_refused([&] { call.a_scale = {{address(3), DType::i8, {1}}}; }, "a_scale is i8");
   call.a.dtype = call.b.dtype = DType::i8;
   call.out.dtype = DType::i32;
-  expect_refused([&] { call.out.dtype = DType::i8; }, "must be bf16, f16, f32 or i32");
+  expect_refused([&] { call.out.dtype = DType::i8; }, "must be bf16, f16, f32, e4m3, e5m2 or i32");
   expect_refused([&] { epilogue.alpha = 2; }, "takes no alpha");
   expect_refused([&] { epilogue.activation = Activation::relu; }, "holds the exact product");
 }

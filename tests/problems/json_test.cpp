@@ -46,13 +46,13 @@ TEST(ProblemJson, KeysMeanWhatTheManualSays) {
   EXPECT_EQ(parsed(R"("dtype": "i8")").out.dtype, DType::i32);
   EXPECT_EQ(parsed(R"("dtype": "f16")").out.dtype, DType::f16);
   EXPECT_EQ(parsed(R"("layout": "ts")").a.layout, Layout::column_major);
-  EXPECT_EQ(parsed(R"("layout": "ts")").b.layout, Layout::strided);
-  EXPECT_EQ(parsed(R"("layout": "nn")").b.layout, Layout::row_major);
-  EXPECT_EQ(parsed(R"("out": "f32", "c": true)").c.dtype, DType::f32);
-  EXPECT_EQ(parsed(R"("out_layout": "column", "c": true)").c.layout, Layout::column_major);
-  EXPECT_EQ(parsed(R"("bias": "f32")").bias.layout, Layout::per_column);
-  EXPECT_EQ(parsed(R"("bias": true, "bias_layout": "per_row")").bias.layout, Layout::per_row);
-  EXPECT_FALSE(parsed(R"("bias": false)").bias.present());
+  EXPECT_EQ(parsed(R"("layout": "ts")").products[0].b.layout, Layout::strided);
+  EXPECT_EQ(parsed(R"("layout": "nn")").products[0].b.layout, Layout::row_major);
+  EXPECT_EQ(parsed(R"("out": "f32", "c": true)").products[0].c.dtype, DType::f32);
+  EXPECT_EQ(parsed(R"("out_layout": "column", "c": true)").products[0].c.layout, Layout::column_major);
+  EXPECT_EQ(parsed(R"("bias": "f32")").products[0].bias.layout, Layout::per_column);
+  EXPECT_EQ(parsed(R"("bias": true, "bias_layout": "per_row")").products[0].bias.layout, Layout::per_row);
+  EXPECT_FALSE(parsed(R"("bias": false)").products[0].bias.present());
   EXPECT_EQ(parsed(R"("dtype": "i8", "out": "f16", "a_scale": true)").a_scale.dtype, DType::f32);
   EXPECT_FALSE(parsed(R"("a_aligned": false)").a.aligned);
   EXPECT_FALSE(parsed(R"("dependent_launch": "false")").dependent_launch);
@@ -80,7 +80,7 @@ class RandomCalls {
     if (coin()) call.epilogue.c = matrix(floating(), batch, m, n);
     if (coin()) call.epilogue.bias = coin() ? matrix(floating(), 1, m, 1) : matrix(floating(), 1, 1, n);
     if (coin()) call.a_scale.values = matrix(floating(), 1, m, 1);
-    if (coin()) call.products[0].b_scale.values = matrix(floating(), 1, 1, n);
+    if (coin()) call.b_scale.values = matrix(floating(), 1, 1, n);
     if (coin()) call.epilogue.alpha = 2;
     call.epilogue.activation = static_cast<Activation>(random_() % 6);
     Options options = {.max_sms = pick({0, 7}),

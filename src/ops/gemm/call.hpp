@@ -1,4 +1,4 @@
-// The arguments of a gemm() call: checked, and brought to one plain form.
+// The arguments of gemm(), grouped_gemm() and dual_gemm(): checked, and brought to one plain form.
 #pragma once
 
 #include <array>
@@ -43,8 +43,10 @@ struct Call {
   std::array<Scalar, kMaxCustomScalars> custom_scalars;
 };
 
-/// Refuses arguments that break a rule. It allocates nothing, since every warm call runs it.
+/// These refuse arguments that break a rule. They allocate nothing, since every warm call runs one.
 Call analyze(const Gemm& operation, const Options& options);
+Call analyze(const GroupedGemm& operation, const Options& options);
+Call analyze(const DualGemm& operation, const Options& options);
 
 /// The call on one buffer for each of operands(problem).
 Call call_on(const GemmProblem& problem, std::span<void* const> buffers);

@@ -1,96 +1,109 @@
+// From the keys of a problem file to a problem.
 #include "ops/gemm/json.hpp"
 
-#include <array>
-#include <utility>
-
 #include "base/error.hpp"
-#include "ops/gemm/problem.hpp"
+#include "base/math.hpp"
+#include "ops/gemm/json_keys.hpp"
+#include "ops/gemm/matrix.hpp"
+#include "ops/gemm/rules.hpp"
 
 namespace jitgemm::ops::gemm {
 namespace {
 
-/// The layouts of A and B as one number.
-constexpr int kLayoutRadix = 8;
-constexpr int layouts(Layout a, Layout b) { return static_cast<int>(a) * kLayoutRadix + static_cast<int>(b); }
+constexpr auto kGemmKeys = joined(kBatchKeys, kOperandKeys, kCustomKeys, kOptionKeys);
+constexpr auto kGroupedGemmKeys = joined(kGroupKeys, kOperandKeys, kCustomKeys, kOptionKeys);
+constexpr auto kDualGemmKeys = joined(kBatchKeys, kOperandKeys, kDualKeys, kCustomKeys, kOptionKeys);
 
-constexpr Layout kN = Layout::row_major;
-constexpr Layout kT = Layout::column_major;
-constexpr Layout kS = Layout::strided;
-
-enum SizeBit : std::uint8_t { kBitM = 1, kBitN = 2, kBitK = 4 };
-
-// clang-format off
-constexpr auto kInputLayouts = std::to_array<Choice>({
-    {"nn", layouts(kN, kN)}, {"nt", layouts(kN, kT)}, {"ns", layouts(kN, kS)},
-    {"tn", layouts(kT, kN)}, {"tt", layouts(kT, kT)}, {"ts", layouts(kT, kS)},
-    {"sn", layouts(kS, kN)}, {"st", layouts(kS, kT)}, {"ss", layouts(kS, kS)}});
-constexpr auto kMatrixLayouts = std::to_array<Choice>({
-    {"row", kN}, {"column", kT}, {"strided", kS}, {"row_major", kN}, {"column_major", kT}});
-constexpr auto kBiasLayouts = std::to_array<Choice>({
-    {"per_column", Layout::per_column}, {"per_row", Layout::per_row}});
-constexpr auto kActivations = std::to_array<Choice>({
-    {"none", Activation::none}, {"relu", Activation::relu}, {"relu6", Activation::relu6},
-    {"gelu", Activation::gelu}, {"gelu_tanh", Activation::gelu_tanh}, {"silu", Activation::silu}});
-constexpr auto kMaths = std::to_array<Choice>({
-    {"exact", Math::exact}, {"tf32", Math::tf32}, {"tf32x3", Math::tf32x3}});
-constexpr auto kEngines = std::to_array<Choice>({
-    {"auto", Engine::automatic}, {"wgmma", Engine::wgmma}, {"mma", Engine::mma}, {"simt", Engine::simt}});
-constexpr auto kSizeLetters = std::to_array<Choice>({{"m", kBitM}, {"n", kBitN}, {"k", kBitK}});
-
-constexpr auto kKeys = std::to_array<Key>({
-    {"batch", Kind::optional_size, "the number of products (default 1)"},
-    {"m", Kind::size, "the rows of A and of the output"},
-    {"n", Kind::size, "the columns of B and of the output"},
-    {"k", Kind::size, "the length of each sum"},
-    {"a_batch", Kind::count, "the distinct matrices of A, if products share them (default: batch)"},
-    {"b_batch", Kind::count, "the distinct matrices of B, if products share them (default: batch)"},
-    {"dtype", Kind::dtype, "the type of A and B: bf16 (default), f16, f32 or i8"},
-    {"out", Kind::dtype, "the type of the output (default: dtype, or i32 for i8)"},
-    {"layout", Kind::choice, "a letter for A and one for B: n, t or s for strided (default nt)", kInputLayouts},
-    {"out_layout", Kind::choice, "row (default), column or strided", kMatrixLayouts},
-    {"c", Kind::operand, "adds beta * C: its type, or true for the output's"},
-    {"c_layout", Kind::choice, "row, column or strided (default: out_layout)", kMatrixLayouts},
-    {"bias", Kind::operand, "adds a bias: its type, or true for the output's"},
-    {"bias_layout", Kind::choice, "per_column (default) or per_row", kBiasLayouts},
-    {"a_scale", Kind::operand, "scales each row of A: the factors' type, or true for f32"},
-    {"b_scale", Kind::operand, "scales each column of B: the factors' type, or true for f32"},
-    {"a_aligned", Kind::flag, "whether A's lines are 16-byte aligned (default: as if packed)"},
-    {"b_aligned", Kind::flag, "whether B's lines are 16-byte aligned (default: as if packed)"},
-    {"out_aligned", Kind::flag, "whether the output's lines are 16-byte aligned (default: as if packed)"},
-    {"c_aligned", Kind::flag, "whether C's lines are 16-byte aligned (default: as if packed)"},
-    {"alpha", Kind::flag, "scales the product by an alpha other than 1, or by one on the device"},
-    {"activation", Kind::choice, "none (default), relu, relu6, gelu, gelu_tanh or silu", kActivations},
-    {"math", Kind::choice, "how f32 is multiplied: exact (default), tf32 or tf32x3", kMaths},
-    {"engine", Kind::choice, "the instructions that multiply: auto (default), wgmma, mma or simt", kEngines},
-    {"specialize", Kind::letters, "the sizes compiled in: any of mnk, or none (default nk; none with batch)",
-     kSizeLetters},
-    {"max_sms", Kind::count, "uses at most this many SMs (default 0: all)"},
-    {"batch_invariant", Kind::flag, "makes a row's bits independent of the other rows"},
-    {"constant_weights", Kind::flag, "promises that no kernel still running writes B"},
-    {"dependent_launch", Kind::flag, "overlaps set-up with the kernel before (default true)"},
-    {"config", Kind::text, "pins a kernel: a string that `jitgemm explain` prints"}});
-
-template <class SomeProblem>
-auto alignments_of(SomeProblem& problem) {
-  return std::array{std::pair{"a_aligned", &problem.a}, std::pair{"b_aligned", &problem.products[0].b},
-                    std::pair{"out_aligned", &problem.out}, std::pair{"c_aligned", &problem.products[0].c}};
+void refuse_without(const Fields& fields, std::string_view detail, std::string_view operand) {
+  if (fields.has(detail) && !fields.has(operand)) {
+    refuse(R"("{0}" is given without "{1}"; set "{1}" to true, or remove "{0}")", detail, operand);
+  }
 }
-
-/// Keys that describe an optional operand, each with that operand.
-constexpr auto kDetails = std::to_array<std::pair<std::string_view, std::string_view>>({
-    {"c_layout", "c"}, {"c_aligned", "c"}, {"bias_layout", "bias"}});
-// clang-format on
-
-int default_specialization(const Fields& fields) { return fields.has("batch") ? 0 : kBitN | kBitK; }
 
 Sizes specialization(const Fields& fields) {
   const int bits = fields.get("specialize", default_specialization(fields));
   return {.m = (bits & kBitM) != 0, .n = (bits & kBitN) != 0, .k = (bits & kBitK) != 0};
 }
 
-Form read_operand(const Fields& fields, std::string_view key, DType usual, Layout layout) {
-  if (!fields.has(key)) return {};
-  return {fields.get<std::int64_t>(key) == kUsualDType ? usual : fields.get<DType>(key), layout};
+/// The size that a grouped problem's groups divide among them.
+std::string_view grouped_size(const Fields& fields) {
+  return fields.get("mode", Grouping::ids) == Grouping::depth ? "k" : "m";
+}
+
+DType type_of(const Fields& fields, std::string_view key, DType usual) {
+  return fields.get(key, kUsualDType) == kUsualDType ? usual : fields.get<DType>(key);
+}
+
+void read_matrices(const Fields& fields, GemmProblem& problem) {
+  const bool is_dual = &fields.form() == &kDualJsonForm;
+  const DType dtype = fields.get("dtype", DType::bf16);
+  const int both = fields.get("layout", layouts(kN, kT));
+  problem.a = {dtype, static_cast<Layout>(both / kLayoutRadix)};
+  const Form b{fields.get("b_dtype", dtype), static_cast<Layout>(both % kLayoutRadix)};
+  problem.products[0].b = b;
+  if (is_dual) problem.products[1].b = {b.dtype, fields.get("up_b_layout", b.layout)};
+  DType out = is_real(dtype) ? dtype : DType::bf16;
+  if (dtype == DType::i8 && !is_dual) out = DType::i32;
+  problem.out = {fields.get("out", out), fields.get("out_layout", kN)};
+
+  for (const Slot slot : kOverOutput) {
+    const std::string_view key = operand_name(problem, slot);
+    const std::string layout = key_of(problem, slot, "layout");
+    refuse_without(fields, layout, key);
+    refuse_without(fields, key_of(problem, slot, "aligned"), key);
+    const Form usual = default_form(problem, slot.role);
+    if (fields.has(key))
+      form_of(problem, slot) = {type_of(fields, key, usual.dtype), fields.get(layout, usual.layout)};
+  }
+}
+
+void read_scales(const Fields& fields, GemmProblem& problem) {
+  const Scaling scaling = fields.get("scaling", Scaling::none);
+  const bool in_blocks = scaling == Scaling::blocks;
+  const auto read = [&](std::string_view key, std::int64_t block, Layout vector, DType usual) -> Form {
+    const DType dtype = type_of(fields, key, usual);
+    if (block != 0) return {.dtype = dtype, .layout = Layout::blocks, .block = checked_block(key, block)};
+    return fields.has(key) || scaling != Scaling::none ? Form{dtype, vector} : Form{};
+  };
+  const int b_block = fields.get("b_block", in_blocks ? kernels::kScaleBlock : 0);
+  problem.a_scale = read("a_scale", fields.get("a_block", in_blocks ? 1 : 0), Layout::per_row, DType::f32);
+  const Form& gate = problem.products[0].b_scale = read("b_scale", b_block, Layout::per_column, DType::f32);
+  if (problem.is_dual()) {
+    problem.products[1].b_scale =
+        read("up_b_scale", b_block, Layout::per_column, b_block != 0 ? gate.dtype : DType::f32);
+  }
+  refuse_without(fields, "power_of_two", "out_scale");
+  if (!fields.has("out_scale")) return;
+  problem.out_scale = {
+      .dtype = type_of(fields, "out_scale", DType::f32), .layout = Layout::blocks, .block = 1};
+  problem.power_of_two = fields.get("power_of_two", false);
+}
+
+/// The room that groups of exactly the expected size take.
+std::int64_t room_for_groups(const GemmProblem& problem) {
+  const std::int64_t rows = problem.expected_rows;
+  if (problem.grouping == Grouping::counts) return rows;
+  return problem.batch *
+         round_up(rows, problem.alignment != 0 ? problem.alignment : usual_alignment(problem));
+}
+
+void read_groups(const Fields& fields, GemmProblem& problem) {
+  problem.is_grouped = true;
+  problem.grouping = fields.get("mode", Grouping::ids);
+  problem.batch = fields.get("groups", 0);
+  problem.alignment = fields.get("alignment", 0);
+  problem.expected_rows = fields.get("rows", 0);
+  const std::string_view divided = grouped_size(fields);
+  const std::string_view whole = divided == "m" ? "k" : "m";
+  if (!fields.has(whole)) refuse(R"("{}" is missing; grouped_gemm needs it in this mode)", whole);
+  if (fields.has(divided)) return;
+  if (!fields.has("rows")) refuse(R"("{}" and "rows" are missing; grouped_gemm needs one of them)", divided);
+  const std::int64_t room = room_for_groups(problem);
+  if (room > kMaxSize) {
+    refuse(R"({} groups of {} rows make "{}" larger than the limit of {})", problem.batch,
+           problem.expected_rows, divided, kMaxSize);
+  }
+  (problem.groups_depth() ? problem.k : problem.m) = static_cast<std::int32_t>(room);
 }
 
 /// The problem on packed, aligned buffers, not yet checked.
@@ -102,23 +115,20 @@ GemmProblem read_packed(const Fields& fields) {
   problem.batch = fields.get("batch", 1);
   problem.a_batch = fields.get("a_batch", problem.batch);
   problem.b_batch = fields.get("b_batch", problem.batch);
+  read_matrices(fields, problem);
+  read_scales(fields, problem);
+  if (&fields.form() == &kGroupedJsonForm) read_groups(fields, problem);
+  read_custom(fields, problem, false);
 
-  const DType dtype = fields.get("dtype", DType::bf16);
-  const DType out = fields.get("out", dtype == DType::i8 ? DType::i32 : dtype);
-  const int both = fields.get("layout", layouts(kN, kT));
-  problem.a = {dtype, static_cast<Layout>(both / kLayoutRadix)};
-  problem.products[0].b = {dtype, static_cast<Layout>(both % kLayoutRadix)};
-  problem.out = {out, fields.get("out_layout", kN)};
-  problem.products[0].c = read_operand(fields, "c", out, fields.get("c_layout", problem.out.layout));
-  problem.products[0].bias = read_operand(fields, "bias", out, fields.get("bias_layout", Layout::per_column));
-  problem.a_scale = read_operand(fields, "a_scale", DType::f32, Layout::per_row);
-  problem.products[0].b_scale = read_operand(fields, "b_scale", DType::f32, Layout::per_column);
-
-  problem.activation = fields.get("activation", problem.activation);
+  problem.products[0].has_alpha = fields.get("alpha", false);
+  problem.products[1].has_alpha = fields.get("up_alpha", false);
+  problem.activation = fields.get("activation", default_activation(problem));
+  problem.clamps = fields.get("clamp", false);
+  problem.rounds_products = fields.get("round_products", false);
   problem.math = fields.get("math", problem.math);
+  problem.fast_accumulation = fields.get("fast_accumulation", problem.fast_accumulation);
   problem.engine = fields.get("engine", problem.engine);
   problem.specialize = specialization(fields);
-  problem.products[0].has_alpha = fields.get("alpha", problem.products[0].has_alpha);
   problem.max_sms = fields.get("max_sms", problem.max_sms);
   problem.batch_invariant = fields.get("batch_invariant", problem.batch_invariant);
   problem.constant_weights = fields.get("constant_weights", problem.constant_weights);
@@ -129,94 +139,55 @@ GemmProblem read_packed(const Fields& fields) {
 }
 
 std::shared_ptr<const Problem> read(const Fields& fields) {
-  for (const auto& [detail, operand] : kDetails) {
-    if (fields.has(detail) && !fields.has(operand)) {
-      refuse(R"("{0}" is given without "{1}"; set "{1}" to true, or remove "{0}")", detail, operand);
-    }
-  }
   GemmProblem problem = read_packed(fields);
-  for (const auto& [key, form] : alignments_of(problem)) form->aligned = fields.get(key, form->aligned);
+  for (const Slot slot : Slots(problem)) {
+    Form& form = form_of(problem, slot);
+    if (!slot.is_custom()) form.aligned = fields.get(key_of(problem, slot, "aligned"), form.aligned);
+  }
+  read_custom(fields, problem, true);
   check_and_normalize(problem);
   return make_problem(problem);
 }
 
 bool is_specialized(const Fields& fields, std::string_view size) {
+  // These two reach a kernel only through a size that is worked out from them.
+  if ((size == "groups" || size == "rows") && !fields.has(grouped_size(fields))) size = grouped_size(fields);
   const Sizes sizes = specialization(fields);
   return (size == "m" && sizes.m) || (size == "n" && sizes.n) || (size == "k" && sizes.k);
 }
 
 std::vector<std::string_view> token_dependent_flags(const Fields& fields) {
-  const auto with_rows = [&](int m) {
+  const auto with_tokens = [&](int tokens) {
     Fields changed = fields;
-    changed.set("m", m);
+    changed.set(grouped_size(fields), tokens);
     return read_packed(changed);
   };
-  const GemmProblem one = with_rows(1);
-  const GemmProblem odd = with_rows(17);
-  const GemmProblem round = with_rows(16);
+  const GemmProblem one = with_tokens(1);
+  const GemmProblem odd = with_tokens(17);
+  const GemmProblem round = with_tokens(16);
   std::vector<std::string_view> flags;
-  for (std::size_t i = 0; const auto& [key, form] : alignments_of(round)) {
-    if (*alignments_of(one)[i].second != *form || *alignments_of(odd)[i].second != *form)
-      flags.push_back(key);
-    ++i;
+  for (const Slot slot : Slots(round)) {
+    const Form& form = form_of(round, slot);
+    if (!slot.is_custom() && (form_of(one, slot) != form || form_of(odd, slot) != form))
+      flags.push_back(fields.form().find(key_of(round, slot, "aligned"))->name);
   }
   return flags;
 }
 
+constexpr JsonForm form_with(std::string_view name, std::span<const Key> keys) {
+  return {.name = name,
+          .keys = keys,
+          .tokens = "m",
+          .read = read,
+          .is_specialized = is_specialized,
+          .token_dependent_flags = token_dependent_flags,
+          .tokens_of = grouped_size};
+}
+
 }  // namespace
 
-constexpr JsonForm kJsonForm = {.name = "gemm",
-                                .keys = kKeys,
-                                .tokens = "m",
-                                .read = read,
-                                .is_specialized = is_specialized,
-                                .token_dependent_flags = token_dependent_flags};
-
-std::string to_json(const GemmProblem& problem) {
-  Fields fields(kJsonForm);
-  fields.set_unless("batch", problem.batch, 1);
-  fields.set("m", problem.m);
-  fields.set("n", problem.n);
-  fields.set("k", problem.k);
-  fields.set_unless("a_batch", problem.a_batch, problem.batch);
-  fields.set_unless("b_batch", problem.b_batch, problem.batch);
-
-  fields.set("dtype", problem.a.dtype);
-  fields.set("out", problem.out.dtype);
-  fields.set("layout", layouts(problem.a.layout, problem.products[0].b.layout));
-  fields.set_unless("out_layout", problem.out.layout, kN);
-  if (problem.products[0].c.present()) {
-    fields.set("c", problem.products[0].c.dtype);
-    fields.set_unless("c_layout", problem.products[0].c.layout, problem.out.layout);
-  }
-  if (problem.products[0].bias.present()) {
-    fields.set("bias", problem.products[0].bias.dtype);
-    fields.set_unless("bias_layout", problem.products[0].bias.layout, Layout::per_column);
-  }
-  if (problem.a_scale.present()) fields.set("a_scale", problem.a_scale.dtype);
-  if (problem.products[0].b_scale.present()) fields.set("b_scale", problem.products[0].b_scale.dtype);
-
-  GemmProblem packed = problem;
-  assume_packed(packed);
-  check_and_normalize(packed);
-  for (std::size_t i = 0; const auto& [key, form] : alignments_of(problem)) {
-    if (*form != *alignments_of(packed)[i++].second) fields.set(key, form->aligned);
-  }
-
-  const GemmProblem usual;
-  const auto [m, n, k] = problem.specialize;
-  fields.set_unless("alpha", problem.products[0].has_alpha, usual.products[0].has_alpha);
-  fields.set_unless("activation", problem.activation, usual.activation);
-  fields.set_unless("math", problem.math, usual.math);
-  fields.set_unless("engine", problem.engine, usual.engine);
-  fields.set_unless("specialize", (m ? kBitM : 0) | (n ? kBitN : 0) | (k ? kBitK : 0),
-                    default_specialization(fields));
-  fields.set_unless("max_sms", problem.max_sms, usual.max_sms);
-  fields.set_unless("batch_invariant", problem.batch_invariant, usual.batch_invariant);
-  fields.set_unless("constant_weights", problem.constant_weights, usual.constant_weights);
-  fields.set_unless("dependent_launch", problem.dependent_launch, usual.dependent_launch);
-  if (!problem.pinned_config().empty()) fields.set_text("config", problem.pinned_config());
-  return fields.to_json();
-}
+constexpr JsonForm kJsonForm = form_with("gemm", kGemmKeys);
+constexpr JsonForm kGroupedJsonForm = form_with("grouped_gemm", kGroupedGemmKeys);
+constexpr JsonForm kDualJsonForm = form_with("dual_gemm", kDualGemmKeys);
 
 }  // namespace jitgemm::ops::gemm

@@ -132,7 +132,9 @@ void assume_packed(GemmProblem& problem);
 /// with the same kernels are equal. Every GemmProblem passes through it before it is planned.
 void check_and_normalize(GemmProblem& problem);
 
-/// The buffers that Plan::run() takes: a, b, out, and then those of c, bias, a_scale and b_scale present.
+/// The buffers that Plan::run() takes: a, b, out, and then those present of c, bias, a_scale, b_scale,
+/// out_scale, groups, gate_out, up_b, up_c, up_bias, up_b_scale, up_out, the custom inputs and the custom
+/// outputs.
 std::vector<Operand> operands(const GemmProblem& problem);
 
 /// Defined with the rest of the JSON form.

@@ -201,6 +201,10 @@ std::string place(std::string_view path, std::size_t line) {
   return line == 0 ? fmt::format("{}: ", path) : fmt::format("{}:{}: ", path, line);
 }
 
+bool is_utf8(std::string_view text) {
+  return Json(text).dump(-1, ' ', /*ensure_ascii=*/false, Json::error_handler_t::ignore) == json_string(text);
+}
+
 std::string json_string(std::string_view text) {
   return Json(text).dump(-1, ' ', /*ensure_ascii=*/false, Json::error_handler_t::replace);
 }

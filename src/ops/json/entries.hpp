@@ -33,6 +33,8 @@ std::vector<Entry> read_entries(std::string_view text, std::string_view path);
 /// What starts a message: "path:line: ", or nothing for a text that is no file's.
 std::string place(std::string_view path, std::size_t line);
 
+bool is_utf8(std::string_view text);
+
 /// As a JSON string.
 std::string json_string(std::string_view text);
 

@@ -29,6 +29,8 @@ struct JsonForm {
   bool (*is_specialized)(const Fields& fields, std::string_view size);
   /// The flags whose defaults change with the number of tokens.
   std::vector<std::string_view> (*token_dependent_flags)(const Fields& fields);
+  /// Replaces `tokens` where that depends on other keys.
+  std::string_view (*tokens_of)(const Fields& fields) = nullptr;
 
   /// Null if there is none.
   [[nodiscard]] const Key* find(std::string_view key) const;

@@ -23,7 +23,9 @@ constexpr auto kDTypes = std::to_array<Choice>({
     {"f32", DType::f32},   {"float32", DType::f32}, {"fp32", DType::f32}, {"float", DType::f32},
     {"i8", DType::i8},     {"int8", DType::i8},
     {"i32", DType::i32},   {"int32", DType::i32},
-    {"e4m3", DType::e4m3}, {"e5m2", DType::e5m2}, {"e8m0", DType::e8m0},
+    {"e4m3", DType::e4m3}, {"float8_e4m3fn", DType::e4m3}, {"fp8", DType::e4m3},
+    {"e5m2", DType::e5m2}, {"float8_e5m2", DType::e5m2},
+    {"e8m0", DType::e8m0}, {"float8_e8m0fnu", DType::e8m0}, {"ue8m0", DType::e8m0},
 });
 // clang-format on
 

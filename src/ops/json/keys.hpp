@@ -29,6 +29,7 @@ enum class Kind : std::uint8_t {
   choice,         ///< One of Key::choices.
   letters,        ///< Any of Key::choices, each a letter with a bit of its own, or "none".
   text,           ///< Printable ASCII.
+  source,         ///< Text of any length that is kept exactly, for the operation to check.
 };
 
 /// The value of a Kind::operand that is present, with its type left to the operation.
@@ -43,8 +44,8 @@ struct Key {
   [[nodiscard]] bool is_size() const { return kind == Kind::size || kind == Kind::optional_size; }
 };
 
-/// The number that `text` stands for, under a key that is neither a size nor text. It is nothing for an
-/// operand that is left out. Throws only the rule that the text breaks.
+/// The number that `text` stands for, under a key that is neither a size, text nor source. It is nothing for
+/// an operand that is left out. Throws only the rule that the text breaks.
 std::optional<std::int64_t> read_value(const Key& key, std::string_view text);
 
 /// The inverse of read_value(), without quotes.

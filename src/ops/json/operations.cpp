@@ -11,7 +11,8 @@
 namespace jitgemm::ops {
 
 const JsonForm& json_form(std::string_view operation) {
-  static constexpr std::array kForms = {&gemm::kJsonForm, &quantize::kJsonForm};
+  static constexpr std::array kForms = {&gemm::kJsonForm, &gemm::kGroupedJsonForm, &gemm::kDualJsonForm,
+                                        &quantize::kJsonForm};
 
   const std::string name = folded(operation);
   std::vector<std::string_view> names;

@@ -115,7 +115,10 @@ bool ProblemSet::contains(const ProblemSet& single) const {
 std::vector<ProblemSet> ProblemSet::widened(std::int64_t max_tokens) const {
   const JsonForm& form = fields_.form();
   std::vector<Axis> axes = axes_;
-  std::vector<Range>& tokens = std::ranges::find(axes, form.tokens, &Axis::key)->ranges;
+  const std::string_view key = form.tokens_of != nullptr ? form.tokens_of(fields_) : form.tokens;
+  auto axis = std::ranges::find(axes, key, &Axis::key);
+  if (axis == axes.end()) axis = axes.insert(axis, {key, {}});
+  std::vector<Range>& tokens = axis->ranges;
   std::erase_if(tokens, [&](const Range& range) { return range.last <= max_tokens; });
   tokens.insert(tokens.begin(), Range{1, max_tokens});
 

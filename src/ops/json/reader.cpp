@@ -28,7 +28,7 @@ class EntryReader {
       const Key* key = fields_.form().find(name);
       if (key == nullptr && name != "op" && name != "name" && name != "reference_us") reject_key(member);
       try {
-        if (is_repeat(name, member)) continue;
+        if (is_repeat(name, member, key != nullptr && key->kind == Kind::source)) continue;
         if (name == "reference_us") refuse(R"(give an object of times, such as {{"cublaslt": 12.5}})");
         if (name == "name") labels_.name = member.text;
         if (key != nullptr) read_field(*key, member.text);
@@ -61,9 +61,10 @@ class EntryReader {
     return json_form("gemm");
   }
 
-  bool is_repeat(const std::string& name, const Entry::Member& member) {
+  bool is_repeat(const std::string& name, const Entry::Member& member, bool is_exact) {
     const auto [earlier, is_new] = seen_.emplace(name, member.text);
-    if (!is_new && folded(earlier->second) != folded(member.text)) {
+    if (!is_new &&
+        (is_exact ? earlier->second != member.text : folded(earlier->second) != folded(member.text))) {
       refuse("the same key was already given as {}, so remove one of them", excerpt(earlier->second));
     }
     return !is_new;
@@ -76,6 +77,8 @@ class EntryReader {
         refuse("that may be one number or several, so write a number without commas, or a list as an array");
       }
       sizes_[key.name] = read_ranges(text);
+    } else if (key.kind == Kind::source) {
+      if (!text.empty()) fields_.set_text(key.name, text);
     } else if (key.kind == Kind::text) {
       text = trimmed(text);
       if (std::ranges::any_of(text, [](char letter) { return letter < ' ' || letter > '~'; })) {
