@@ -34,7 +34,7 @@ std::vector<std::string> lines_of(const std::vector<ProblemSet>& sets) {
 TEST(ProblemJson, DefaultsAreThoseOfACallOnAWeightMatrix) {
   const auto at = [](std::uintptr_t address) { return reinterpret_cast<void*>(address); };
   const Input weight = {at(0x20000), DType::bf16, {16, 32}};
-  const Problem call = problem({.a = {at(0x10000), DType::bf16, {8, 32}},
+  const Problem call = problem(Gemm{.a = {at(0x10000), DType::bf16, {8, 32}},
                                 .b = weight.transposed(),
                                 .out = {at(0x30000), DType::bf16, {8, 16}}});
   EXPECT_EQ(definition(Problem::parse(R"({"m": 8, "n": 16, "k": 32})")), definition(call));
