@@ -9,6 +9,10 @@ add_test(NAME EmulatedTarget.quantize_sm_70 COMMAND quantize_test --gtest_filter
 set_tests_properties(EmulatedTarget.quantize_sm_70 PROPERTIES
   ENVIRONMENT "JITGEMM_TEST_EMULATOR=1;JITGEMM_EMULATOR_TARGET=sm_70:4")
 
+jitgemm_add_test(products_test
+  custom_test.cpp dual_test.cpp fp8_test.cpp grouped_test.cpp random_products_test.cpp)
+target_link_libraries(products_test PRIVATE jitgemm_product_support)
+
 jitgemm_add_test(contract_test call_test.cpp model_test.cpp process_test.cpp scratch_test.cpp)
 target_link_libraries(contract_test PRIVATE jitgemm_test_support)
 # call_test.cpp counts the calls of operator new(size_t) that the library makes, and not those of the driver.
@@ -39,3 +43,11 @@ jitgemm_test_on(sm_86 PortableSchedule.*/mma_128x128x1_p2x2 RandomCalls.*/1)
 jitgemm_test_on(sm_89 PortableSchedule.*/mma_128x128x1_p2x2 RandomCalls.*/2)
 jitgemm_test_on(sm_100 PortableSchedule.*/mma_128x128x1_p2x2 RandomCalls.*/3)
 jitgemm_test_on(sm_120 PortableSchedule.*/mma_128x128x1_p2x2 RandomCalls.*/4)
+
+# fp8 is widened to f16 up to sm_86, on each generation's own instructions, and is native from sm_89.
+foreach(architecture sm_70 sm_75 sm_80 sm_89)
+  add_test(NAME EmulatedTarget.fp8_${architecture} COMMAND products_test
+    --gtest_filter=Fp8Gemm.MultipliesEveryValue*/portable:Fp8Gemm.HasBatches*/portable)
+  set_tests_properties(EmulatedTarget.fp8_${architecture} PROPERTIES
+    ENVIRONMENT "JITGEMM_TEST_EMULATOR=1;JITGEMM_EMULATOR_TARGET=${architecture}:4")
+endforeach()

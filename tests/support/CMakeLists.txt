@@ -11,3 +11,8 @@ target_link_libraries(jitgemm_test_support PUBLIC jitgemm_internal PRIVATE jitge
 target_sources(jitgemm_test_support PRIVATE device.cpp gemm_case.cpp large_gemm.cpp tensor.cpp)
 set_property(SOURCE gemm_case.cpp large_gemm.cpp tensor.cpp PROPERTY COMPILE_OPTIONS -O2 -ftree-vectorize)
 target_link_libraries(jitgemm_test_support PUBLIC GTest::gtest)
+
+# The same for products with scales, groups, two branches or a custom epilogue.
+add_library(jitgemm_product_support STATIC large_dual.cpp product_case.cpp product_reference.cpp product_rows.cpp)
+target_compile_options(jitgemm_product_support PRIVATE -O2 -ftree-vectorize)
+target_link_libraries(jitgemm_product_support PUBLIC jitgemm_test_support)

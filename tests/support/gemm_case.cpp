@@ -30,18 +30,6 @@ std::int64_t matrix_of(std::int64_t matrix, const Dims& out_batch, const Dims& b
   return index;
 }
 
-double activate(Activation activation, double x) {
-  switch (activation) {
-    case Activation::relu: return std::max(x, 0.0);
-    case Activation::relu6: return std::clamp(x, 0.0, 6.0);
-    case Activation::gelu: return 0.5 * x * std::erfc(-x / std::numbers::sqrt2);
-    case Activation::gelu_tanh:
-      return 0.5 * x * (1 + std::tanh(std::sqrt(2 / std::numbers::pi) * (x + 0.044715 * x * x * x)));
-    case Activation::silu: return x / (1 + std::exp(-x));
-    default: return x;
-  }
-}
-
 /// An operand and its values. An absent one has neither.
 struct Filled {
   std::unique_ptr<Tensor> tensor;
@@ -54,6 +42,18 @@ struct Filled {
 };
 
 }  // namespace
+
+double activate(Activation activation, double x) {
+  switch (activation) {
+    case Activation::relu: return std::max(x, 0.0);
+    case Activation::relu6: return std::clamp(x, 0.0, 6.0);
+    case Activation::gelu: return 0.5 * x * std::erfc(-x / std::numbers::sqrt2);
+    case Activation::gelu_tanh:
+      return 0.5 * x * (1 + std::tanh(std::sqrt(2 / std::numbers::pi) * (x + 0.044715 * x * x * x)));
+    case Activation::silu: return x / (1 + std::exp(-x));
+    default: return x;
+  }
+}
 
 struct GemmTrial::State {
   GemmCase spec;

@@ -28,6 +28,8 @@ enum class Data : std::uint8_t {
 
 enum class Along : std::uint8_t { nothing, rows, columns };
 
+double activate(Activation activation, double x);
+
 struct GemmCase {
   std::int64_t m = 64, n = 64, k = 64;
   DType dtype = DType::bf16, out = DType::bf16;

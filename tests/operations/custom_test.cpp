@@ -1,0 +1,156 @@
+// The caller's own epilogue, in each operation.
+#include <cmath>
+
+#include "operations/contract.hpp"
+#include "operations/skeletons.hpp"
+
+namespace jitgemm::testing {
+namespace {
+
+using Shape = CustomCase::Shape;
+using Element = CustomCase::Element;
+using Results = CustomCase::Results;
+using Custom = OnEachSkeleton;
+
+/// Every coordinate has digits of its own, and `acc` shows in the fraction.
+const CustomCase kPosition{"batch * 65536 + row * 256 + column + acc / 256", [](const Element& at) {
+                             return Results{at.batch * 65536 + at.row * 256 + at.column + at.acc / 256};
+                           }};
+
+const CustomCase kSoftCap{
+    "cap * tanhf((acc + residual) / cap)",
+    [](const Element& at) {
+      return Results{at.scalars[0] * std::tanh((at.acc + at.inputs[0]) / at.scalars[0])};
+    },
+    {{"residual"}},
+    {{"cap", 4}}};
+
+TEST_P(Custom, ReadsEveryFormOfOperand) {
+  const CustomCase custom{
+      "(acc * row_factor + column_term) * on_host + matrix * on_device - transposed + single",
+      [](const Element& at) {
+        const std::vector<double>& in = at.inputs;
+        return Results{(at.acc * in[0] + in[1]) * at.scalars[0] + in[2] * at.scalars[1] - in[3] + in[4]};
+      },
+      {{"row_factor", Shape::per_row, DType::i32},
+       {"column_term", Shape::per_column, DType::f16, kStrided},
+       {"matrix", Shape::matrix, DType::bf16},
+       {"transposed", Shape::matrix, DType::f32, kColumns},
+       {"single", Shape::single, DType::f32}},
+      {{"on_host", 0.25}, {"on_device", -0.5, true}}};
+  EXPECT_TRUE(is_right_here({.m = 75, .n = 136, .k = 40, .batch = 2, .custom = custom}));
+}
+
+TEST_P(Custom, RunsAfterTheBuiltInEpilogueAndMayReadTheOutput) {
+  ProductCase spec = block_scaled({.m = 75, .n = 136, .k = 144, .out = DType::f32, .custom = kSoftCap});
+  spec.terms = {.alpha = 0.25, .bias = Along::columns};
+  spec.activation = Activation::relu;
+  spec.custom->inputs[0].shape = Shape::the_output;
+  EXPECT_TRUE(is_right_here(spec));
+}
+
+TEST_P(Custom, WritesExtraOutputs) {
+  const CustomCase custom{
+      "before = acc;\n"
+      "if (column % 3 == 0) sometimes = 2 * acc;  // Elsewhere it stays 0.\n"
+      "return fmaxf(acc, 0.0f);",
+      [](const Element& at) {
+        return Results{std::max(at.acc, 0.0), at.acc, std::fmod(at.column, 3) == 0 ? 2 * at.acc : 0};
+      },
+      {},
+      {},
+      {{"before", Shape::matrix, DType::f16}, {"sometimes", Shape::matrix, DType::f32, kColumns}}};
+  EXPECT_TRUE(is_right_here({.m = 75, .n = 139, .k = 40, .custom = custom}));
+}
+
+TEST_P(Custom, KnowsItsPositionInABatchThatSharesB) {
+  EXPECT_TRUE(is_right_here(
+      {.m = 70, .n = 136, .k = 16, .batch = 3, .shares_b = true, .out = DType::f32, .custom = kPosition}));
+}
+
+TEST_P(Custom, KnowsItsPositionInAGroup) {
+  EXPECT_TRUE(is_right_here({.m = 140,
+                             .n = 72,
+                             .k = 16,
+                             .batch = 3,
+                             .out = DType::f32,
+                             .groups = GroupsCase{Grouping::offsets, {3, 3, 135}},
+                             .custom = kPosition}));
+}
+
+TEST_P(Custom, LeavesRowsInNoGroupAsTheGroupingSays) {
+  CustomCase custom{"copy = acc + 1; return acc + residual + shift;",
+                    [](const Element& at) {
+                      return Results{at.acc + at.inputs[0] + at.inputs[1], at.acc + 1};
+                    },
+                    {{"residual"}, {"shift", Shape::per_column}},
+                    {},
+                    {{"copy"}}};
+  for (const GroupsCase& groups :
+       {GroupsCase{Grouping::counts, {131, 9}}, GroupsCase{Grouping::ids, ids_from({{1, 70}, {-1, 70}})}})
+    EXPECT_TRUE(is_right_here({.m = 140, .n = 72, .k = 16, .batch = 2, .groups = groups, .custom = custom}));
+}
+
+TEST_P(Custom, CombinesTheProductsOfADualGemm) {
+  const CustomCase custom{
+      "difference = gate - up; return gate * fabsf(up) * weight + row - 2 * column;",
+      [](const Element& at) {
+        return Results{at.acc * std::abs(at.up) * at.inputs[0] + at.row - 2 * at.column, at.acc - at.up};
+      },
+      {{"weight", Shape::per_row, DType::f32}},
+      {},
+      {{"difference"}}};
+  EXPECT_TRUE(is_right_here({.m = 75, .n = 136, .k = 40, .dual = DualCase{}, .custom = custom}));
+}
+
+TEST_P(Custom, ComesBeforeQuantisation) {
+  EXPECT_TRUE(is_right_here(
+      {.m = 20, .n = 144, .k = 16, .out = DType::e4m3, .out_scale = OutputScaling{}, .custom = kSoftCap}));
+}
+
+INSTANTIATE_TEST_SUITE_P(, Custom, kSkeletons, name_from_skeleton);
+
+using CustomOnHopper = OnHopper<const char*>;
+
+TEST_P(CustomOnHopper, KnowsItsPositionWhateverTheKernel) {
+  EXPECT_TRUE(is_right(
+      {.m = 27, .n = 136, .k = 520, .out = DType::f32, .custom = kPosition, .options = pinned(GetParam())}));
+}
+
+INSTANTIATE_TEST_SUITE_P(, CustomOnHopper, ::testing::Values("wgmma-64x32x1-swap", "wgmma-64x32x1-k2"),
+                         name_from_config);
+
+using CustomCode = WithColdCache;
+
+TEST_F(CustomCode, IsCompiledForNewTextAndNotForNewValues) {
+  Runtime runtime(settings);
+  ProductCase spec{.k = 16, .custom = kSoftCap, .options = {.runtime = &runtime}};
+  EXPECT_TRUE(is_right(spec));
+  const std::uint64_t compiles = runtime.statistics().compiles;
+  EXPECT_GT(compiles, 0U);
+
+  spec.seed = 2;
+  spec.custom->scalars[0] = {"cap", 1, true};
+  EXPECT_TRUE(is_right(spec));
+  EXPECT_EQ(runtime.statistics().compiles, compiles);
+
+  spec.custom->code = "cap * (acc - residual)";
+  spec.custom->reference = [](const Element& at) { return Results{at.scalars[0] * (at.acc - at.inputs[0])}; };
+  EXPECT_TRUE(is_right(spec));
+  EXPECT_GT(runtime.statistics().compiles, compiles);
+}
+
+TEST_F(CustomCode, WithAMistakeGivesTheCompilersMessageAtItsOwnLine) {
+  ProductCase spec{.custom = CustomCase{"float x = acc;\n\nreturn x + misspelt;", {}}};
+  const ProductTrial trial(spec, Data::integers);
+  const auto names_the_line =
+      AllOf(HasSubstr("misspelt"), ::testing::ContainsRegex("epilogue[^ ]*[(:]3[):]"));
+  EXPECT_THAT(error_of(ErrorCode::compile_failed, [&] { trial.run(); }), names_the_line);
+
+  Runtime with_nvrtc(gpu_settings());
+  const Plan planned = plan(trial.problem(), Target::parse("h100"), &with_nvrtc);
+  EXPECT_THAT(error_of(ErrorCode::compile_failed, [&] { planned.compile(); }), names_the_line);
+}
+
+}  // namespace
+}  // namespace jitgemm::testing
