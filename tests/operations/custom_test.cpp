@@ -42,10 +42,10 @@ TEST_P(Custom, ReadsEveryFormOfOperand) {
 }
 
 TEST_P(Custom, RunsAfterTheBuiltInEpilogueAndMayReadTheOutput) {
-  ProductCase spec = block_scaled({.m = 75, .n = 136, .k = 144, .out = DType::f32, .custom = kSoftCap});
+  ProductCase spec = block_scaled({.m = 75, .n = 136, .k = 144, .out = DType::f32});
   spec.terms = {.alpha = 0.25, .bias = Along::columns};
   spec.activation = Activation::relu;
-  spec.custom->inputs[0].shape = Shape::the_output;
+  spec.custom.emplace(kSoftCap).inputs[0].shape = Shape::the_output;
   EXPECT_TRUE(is_right_here(spec));
 }
 

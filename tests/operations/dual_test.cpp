@@ -24,7 +24,7 @@ TEST_P(Dual, CombinesWithEachActivation) {
 TEST_P(Dual, Clamps) {
   ProductCase spec = kSwiglu;
   for (const Clamp& clamp : {Clamp{}, Clamp{.limit = 3, .alpha = 0.5, .beta = -2}}) {
-    spec.dual->clamp = clamp;
+    spec.dual = DualCase{.clamp = clamp};
     EXPECT_TRUE(is_right_here(spec));
   }
 }
@@ -71,7 +71,7 @@ TEST_P(Dual, TakesALayoutForEachB) {
   ProductCase spec = kSwiglu;
   for (const auto& [gate, up] : {std::pair{kAlignedRows, kAlignedColumns}, {kAlignedRows, kAlignedRows}}) {
     spec.b = gate;
-    spec.dual->up_b = up;
+    spec.dual = DualCase{.up_b = up};
     EXPECT_TRUE(is_right_here(spec));
   }
 }
@@ -80,7 +80,7 @@ TEST_P(Dual, TakesOneColumnForAllOfUp) {
   ProductCase spec = kSwiglu;
   spec.batch = 2;
   spec.shares_a = true;
-  spec.dual->up_is_one_column = true;
+  spec.dual = DualCase{.up_is_one_column = true};
   EXPECT_TRUE(is_right_here(spec));
 }
 
@@ -88,7 +88,7 @@ TEST_P(Dual, TakesStackedOrInterleavedWeights) {
   ProductCase spec = kSwiglu;
   spec.terms.bias = Along::columns;
   for (const Pairing pairing : {Pairing::stacked, Pairing::interleaved}) {
-    spec.dual->pairing = pairing;
+    spec.dual = DualCase{.pairing = pairing};
     EXPECT_TRUE(is_right_here(spec));
   }
 }
@@ -97,7 +97,7 @@ TEST_P(Dual, TakesBlockScaledFp8) {
   ProductCase spec = block_scaled(kSwiglu);
   spec.k = 300;
   EXPECT_TRUE(is_right_here(spec));
-  spec.dual->pairing = Pairing::interleaved;
+  spec.dual = DualCase{.pairing = Pairing::interleaved};
   EXPECT_TRUE(is_right_here(spec));
 }
 

@@ -13,7 +13,7 @@ constexpr int kLeast = std::numeric_limits<int>::min(), kMost = std::numeric_lim
 /// The case keeps its kernel and its operands while each of these takes the place of its groups.
 ::testing::AssertionResult follows_groups_between_replays(ProductCase spec,
                                                           const std::vector<std::vector<int>>& replays) {
-  spec.groups->values = replays.front();
+  if (spec.groups) spec.groups->values = replays.front();
   ProductTrial trial(spec, Data::normal);
   const Stream stream;
   const Graph graph(stream, [&] { trial.run({stream.get()}); });

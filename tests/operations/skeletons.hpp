@@ -23,7 +23,7 @@ class OnEachSkeleton : public ::testing::TestWithParam<Engine> {
 
 inline const auto kSkeletons = ::testing::Values(Engine::wgmma, Engine::mma);
 
-inline std::string name_from_skeleton(const ::testing::TestParamInfo<Engine>& info) {
+inline const char* name_from_skeleton(const ::testing::TestParamInfo<Engine>& info) {
   return info.param == Engine::wgmma ? "hopper" : "portable";
 }
 

@@ -66,7 +66,7 @@ class OperandMaker {
     if (spec_.groups) made.groups = known(DType::i32, {spec_.groups->values.size()}, kRows, [] { return 0; });
     made.branches = branches();
     if (spec_.terms.c_is_out) made.branches[0].c = made.out;
-    if (spec_.custom) add_custom(made);
+    if (spec_.custom) add_custom(*spec_.custom, made);
     return made;
   }
 
@@ -142,18 +142,18 @@ class OperandMaker {
     return made;
   }
 
-  void add_custom(ProductOperands& made) {
+  void add_custom(const CustomCase& custom, ProductOperands& made) {
     using Shape = CustomCase::Shape;
-    for (const auto& [name, shape, dtype, storage] : spec_.custom->inputs) {
+    for (const auto& [name, shape, dtype, storage] : custom.inputs) {
       made.custom_inputs.push_back(shape == Shape::the_output   ? made.out
                                    : shape == Shape::matrix     ? values(dtype, out_shape(spec_.n), storage)
                                    : shape == Shape::per_row    ? values(dtype, out_shape(1), storage)
                                    : shape == Shape::per_column ? values(dtype, per_column(spec_.n), storage)
                                                                 : values(dtype, {1}, storage));
     }
-    for (const CustomCase::Operand& extra : spec_.custom->outputs)
+    for (const CustomCase::Operand& extra : custom.outputs)
       made.custom_outputs.push_back(output(extra.dtype, spec_.n, extra.storage));
-    for (const CustomCase::Factor& scalar : spec_.custom->scalars) {
+    for (const CustomCase::Factor& scalar : custom.scalars) {
       made.custom_scalars.push_back(
           scalar.on_device ? known(DType::f32, {1}, kRows, [&] { return scalar.value; }) : KnownTensor{});
     }
@@ -231,7 +231,7 @@ std::variant<Gemm, GroupedGemm, DualGemm> operation_of(const ProductOperands& op
 }
 
 /// Makes NaN of whatever in A, B and their scales no computed row needs.
-void poison_between_groups(const ProductOperands& operands) {
+void poison_between_groups(const ProductOperands& operands, Grouping grouping) {
   const std::vector<RowSource> sources = row_sources(operands.spec);
   const auto poison = [&](const KnownTensor& operand, bool of_b) {
     if (!operand) return;
@@ -246,7 +246,7 @@ void poison_between_groups(const ProductOperands& operands) {
     }
     restore(operand, is_live);
   };
-  const bool by_depth = operands.spec.groups->grouping == Grouping::depth;
+  const bool by_depth = grouping == Grouping::depth;
   poison(operands.a, false);
   // An empty part of K still has an epilogue, which applies the scales of whole lines.
   if (!by_depth || operands.spec.a_scale.per == Scaling::Per::block) poison(operands.a_scale, false);
@@ -267,9 +267,11 @@ ProductTrial::~ProductTrial() = default;
 
 void ProductTrial::regroup(const std::vector<int>& values) {
   ProductOperands& operands = *operands_;
-  operands.spec.groups->values = values;
+  std::optional<GroupsCase>& groups = operands.spec.groups;
+  if (!groups) FAIL() << "the case has no groups";
+  groups->values = values;
   operands.groups.tensor->fill([next = values.begin()]() mutable { return *next++; });
-  if (operands.spec.groups->poisons) poison_between_groups(operands);
+  if (groups->poisons) poison_between_groups(operands, groups->grouping);
   restore(operands.out);
   restore(operands.out_scale);
   for (const KnownTensor& extra : operands.custom_outputs) restore(extra);

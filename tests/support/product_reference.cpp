@@ -47,7 +47,7 @@ class Judge {
   explicit Judge(const ProductOperands& operands)
       : operands_(operands), spec_(operands.spec), scales_{"out_scale", &operands.out_scale} {
     results_.push_back({"out", &operands.out});
-    for (std::size_t i = 0; i < operands.custom_outputs.size(); ++i)
+    for (std::size_t i = 0; spec_.custom && i < operands.custom_outputs.size(); ++i)
       results_.push_back({spec_.custom->outputs[i].name, &operands.custom_outputs[i]});
     for (const KnownBranch& branch : operands.branches)
       products_.push_back({products_.empty() ? "gate.out" : "up.out", &branch.out});
@@ -171,9 +171,10 @@ class Judge {
   }
 
   [[nodiscard]] double scale_for(double largest) const {
+    const OutputScaling scaling = spec_.out_scale.value_or(OutputScaling{});
     const auto end_of_range = static_cast<float>(round_to(spec_.out, INFINITY));
-    const float scale = std::max(static_cast<float>(largest), spec_.out_scale->floor) / end_of_range;
-    const bool rounds = spec_.out_scale->power_of_two || spec_.out_scale->dtype == DType::e8m0;
+    const float scale = std::max(static_cast<float>(largest), scaling.floor) / end_of_range;
+    const bool rounds = scaling.power_of_two || scaling.dtype == DType::e8m0;
     return rounds ? std::exp2(std::ceil(std::log2(static_cast<double>(scale)))) : scale;
   }
 
