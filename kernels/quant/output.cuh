@@ -38,14 +38,15 @@ JITGEMM_DEVICE Words<kCount / 4> narrow_run(Value value) {
 template <bool kAligned, bool kWhole, int kWords>
 JITGEMM_DEVICE void store_run(void* first, std::int64_t stride, Words<kWords> run, int live) {
   constexpr int kBytes = sizeof(run);
-  if constexpr (kAligned) {
+  if constexpr (kAligned)
     ptx::store_global(static_cast<Words<kWords>*>(first), run, kWhole ? live > 0 : live >= kBytes);
-    if (kWhole || live <= 0 || live >= kBytes) return;
-  }
+  if constexpr (!kAligned || !kWhole) {
+    if (kAligned && (live <= 0 || live >= kBytes)) return;
 #pragma unroll
-  for (int i = 0; i < kBytes; ++i) {
-    ptx::store_global(static_cast<std::uint8_t*>(first) + i * stride,
-                      static_cast<std::uint8_t>(run.values[i / 4] >> (i % 4 * 8)), i < live);
+    for (int i = 0; i < kBytes; ++i) {
+      ptx::store_global(static_cast<std::uint8_t*>(first) + i * stride,
+                        static_cast<std::uint8_t>(run.values[i / 4] >> (i % 4 * 8)), i < live);
+    }
   }
 }
 

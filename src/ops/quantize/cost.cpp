@@ -14,16 +14,9 @@ using kernels::kScaleBlock;
 /// Every block of the second pass reads all the parts of its columns, so more would cost more than they save.
 constexpr std::int64_t kMaxColumnParts = 64;
 
-// What limits the blocks on an SM.
-constexpr int kRegistersPerSm = 65536;
-constexpr int kMaxThreadsPerSm = 2048;
-constexpr int kMaxBlocksPerSm = 32;
-constexpr int kBaseRegisters = 24;
-constexpr int kRegistersPerLoad = 4;
-
 constexpr double kLaunchMicroseconds = 1.4;
-/// From a block's first load to its last store, while memory is busy.
-constexpr double kRoundTripMicroseconds = 1.2;
+/// From a block's first load to its last store, while memory is busy, and what each load of a thread adds.
+constexpr double kRoundTripMicroseconds = 0.9, kLoadMicroseconds = 0.05;
 /// The GPU hands out blocks one at a time, so tiny ones cannot keep it full.
 constexpr double kDispatchMicroseconds = 0.0006;
 /// The most that one SM moves to and from L2.
@@ -37,11 +30,7 @@ std::int64_t max_blocks(const QuantizeProblem& problem, const Hardware& hardware
 }
 
 std::int64_t resident_blocks(const Hardware& hardware, const Design& design) {
-  const int threads = design.config.threads;
-  const int registers = kBaseRegisters + kRegistersPerLoad * design.config.loads;
-  return std::int64_t{hardware.sms} *
-         std::min({kRegistersPerSm / (threads * registers), kMaxThreadsPerSm / threads,
-                   hardware.shared_bytes_per_sm / design.shared_bytes(), kMaxBlocksPerSm});
+  return std::int64_t{hardware.sms} * design.blocks_per_sm();
 }
 
 }  // namespace
@@ -100,10 +89,11 @@ Estimate estimate(const QuantizeProblem& problem, const Hardware& hardware, cons
 
   Estimate time{};
   time.memory = bytes / (kMixedEfficiency * hardware.memory_bytes_per_us);
-  time.latency =
-      std::max(real(work.tiles) / real(work.resident_blocks), 1.0) * trips * kRoundTripMicroseconds +
-      real(work.tiles) * kDispatchMicroseconds;
-  time.tail = bytes / real(work.tiles) / (kSmBytesPerClock * hardware.clock_mhz);
+  const double waves = std::max(real(work.tiles) / real(work.resident_blocks), 1.0);
+  time.latency = waves * trips * (kRoundTripMicroseconds + design.config.loads * kLoadMicroseconds) +
+                 real(work.tiles) * kDispatchMicroseconds;
+  time.tail = bytes / real(work.tiles) / (kSmBytesPerClock * hardware.clock_mhz) +
+              trips * design.config.loads * kLoadMicroseconds;
   time.launch = passes * kLaunchMicroseconds;
   time.total = std::hypot(time.memory, time.latency) + time.tail + time.launch;
   return time;

@@ -53,6 +53,15 @@ int Design::held_elements() const {
   return config.threads * config.loads * kernels::kChunkBytes / static_cast<int>(size_of(in.dtype));
 }
 
+int Design::blocks_per_sm() const {
+  constexpr int kRegistersPerSm = 65536, kMostRegisters = 256, kMostBlocks = 16;
+  // A chunk takes 4 registers if it moves whole. By the element it takes one for each, and their addresses.
+  constexpr int kFewestRegisters = 64, kAlignedPerLoad = 8, kUnalignedPerLoad = 32;
+  const int per_load = in.aligned && out.aligned ? kAlignedPerLoad : kUnalignedPerLoad;
+  const int registers = std::clamp(per_load * config.loads, kFewestRegisters, kMostRegisters);
+  return std::clamp(kRegistersPerSm / (registers * config.threads), 1, kMostBlocks);
+}
+
 const char* Design::why_illegal() const {
   if (std::ranges::count(kThreadCounts, config.threads) == 0)
     return "a block has 32, 64, 128, 256 or 512 threads";

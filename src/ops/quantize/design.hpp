@@ -23,6 +23,9 @@ struct Design {
   [[nodiscard]] int tile_rows() const {
     return cover == Cover::row ? 1 : held_elements() / kernels::kScaleBlock;
   }
+  /// The blocks for which an SM has registers at least. Unless it is told, the assembler aims at more, and
+  /// gets there by holding back some loads until others have arrived.
+  [[nodiscard]] int blocks_per_sm() const;
   [[nodiscard]] int shared_bytes() const {
     return kernels::QuantizeShared::bytes(config.threads, turns_tiles());
   }

@@ -11,7 +11,7 @@ namespace jitgemm::ops::quantize {
 namespace {
 
 /// A family's menu is the best design at each of these M.
-constexpr std::array kSampleRows{1024, 16384};
+constexpr std::array kSampleRows{16, 2048, 16384};
 
 QuantizeProblem family_of(QuantizeProblem problem) {
   problem.batch = problem.m = 1;
