@@ -13,7 +13,7 @@ jitgemm_add_test(products_test
   custom_test.cpp dual_test.cpp fp8_test.cpp grouped_test.cpp random_products_test.cpp)
 target_link_libraries(products_test PRIVATE jitgemm_product_support)
 
-jitgemm_add_test(contract_test call_test.cpp model_test.cpp process_test.cpp scratch_test.cpp)
+jitgemm_add_test(contract_test call_test.cpp model_test.cpp process_test.cpp quantize_case.cpp scratch_test.cpp)
 target_link_libraries(contract_test PRIVATE jitgemm_test_support)
 # call_test.cpp counts the calls of operator new(size_t) that the library makes, and not those of the driver.
 target_link_options(contract_test PRIVATE LINKER:--wrap=_Znwm)

@@ -3,6 +3,7 @@
 #include <limits>
 
 #include "operations/contract.hpp"
+#include "operations/quantize_case.hpp"
 
 namespace {
 thread_local std::size_t allocations = 0;
@@ -34,6 +35,17 @@ TEST(Call, AllocatesNothingOnceItIsWarm) {
     EXPECT_EQ(allocations_of_a_call(), 0U);
     EXPECT_TRUE(trial.verify());
   }
+}
+
+TEST(Call, ToQuantizeAllocatesNothingOnceItIsWarm) {
+  const QuantizeTrial trial({.shape = {40, 256}, .scaling = Scaling::tensor});
+  const Quantize operation = trial.operation();
+  const Options options = trial.options();
+  quantize(operation, {}, options);
+  const std::size_t before = allocations;
+  quantize(operation, {}, options);
+  EXPECT_EQ(allocations, before);
+  EXPECT_TRUE(trial.is_right());
 }
 
 TEST(Call, WithAnEmptyOutputNeedsNoPointerDriverOrCompiler) {

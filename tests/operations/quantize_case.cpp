@@ -1,4 +1,4 @@
-#include "quantize_case.hpp"
+#include "operations/quantize_case.hpp"
 
 #include <algorithm>
 #include <cmath>

@@ -3,8 +3,8 @@
 #include <cmath>
 #include <limits>
 
-#include "fixtures.hpp"
-#include "quantize_case.hpp"
+#include "operations/fixtures.hpp"
+#include "operations/quantize_case.hpp"
 #include "support/dice.hpp"
 
 namespace jitgemm::testing {

@@ -30,7 +30,7 @@ std::int64_t max_blocks(const QuantizeProblem& problem, const Hardware& hardware
 }
 
 std::int64_t resident_blocks(const Hardware& hardware, const Design& design) {
-  return std::int64_t{hardware.sms} * design.blocks_per_sm();
+  return std::int64_t{hardware.sms} * design.blocks_per_sm;
 }
 
 }  // namespace

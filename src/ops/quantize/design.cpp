@@ -12,7 +12,7 @@ constexpr std::array<std::uint16_t, 5> kThreadCounts{32, 64, 128, 256, 512};
 constexpr std::array<std::uint8_t, 4> kLoadCounts{2, 4, 8, 16};
 
 /// Reading by the element takes a register for each, and an address too if they are strided.
-constexpr int kMostUnalignedLoads = 8;
+constexpr int kMostUnalignedElements = 32;
 
 Cover transpose(Cover cover) {
   switch (cover) {
@@ -30,9 +30,22 @@ Form transpose(Form form) {
   return form;
 }
 
+std::int16_t blocks_that_fit(const Design& design, const Hardware& hardware) {
+  constexpr int kRegistersPerSm = 65536, kFewestRegisters = 64, kMostRegisters = 256, kMostBlocks = 16;
+  constexpr int kFirstWithFp8 = 89;
+  // A load takes more registers if its elements move one by one, or are rounded without an instruction for
+  // it.
+  const int per_load = !design.in.aligned || !design.out.aligned ? 32
+                       : hardware.capability < kFirstWithFp8     ? 16
+                                                                 : 8;
+  const int registers = std::clamp(per_load * design.config.loads, kFewestRegisters, kMostRegisters);
+  return static_cast<std::int16_t>(
+      std::clamp(kRegistersPerSm / (registers * design.config.threads), 1, kMostBlocks));
+}
+
 }  // namespace
 
-Design::Design(const QuantizeProblem& problem, const Config& its_config)
+Design::Design(const QuantizeProblem& problem, const Hardware& hardware, const Config& its_config)
     : config(its_config),
       in(problem.in),
       out(problem.out),
@@ -47,26 +60,19 @@ Design::Design(const QuantizeProblem& problem, const Config& its_config)
   }
   // A block that holds one row has nothing to turn.
   if (cover == Cover::row && turns_tiles()) out = {out.dtype, Layout::strided};
+  blocks_per_sm = blocks_that_fit(*this, hardware);
 }
 
 int Design::held_elements() const {
   return config.threads * config.loads * kernels::kChunkBytes / static_cast<int>(size_of(in.dtype));
 }
 
-int Design::blocks_per_sm() const {
-  constexpr int kRegistersPerSm = 65536, kMostRegisters = 256, kMostBlocks = 16;
-  // A chunk takes 4 registers if it moves whole. By the element it takes one for each, and their addresses.
-  constexpr int kFewestRegisters = 64, kAlignedPerLoad = 8, kUnalignedPerLoad = 32;
-  const int per_load = in.aligned && out.aligned ? kAlignedPerLoad : kUnalignedPerLoad;
-  const int registers = std::clamp(per_load * config.loads, kFewestRegisters, kMostRegisters);
-  return std::clamp(kRegistersPerSm / (registers * config.threads), 1, kMostBlocks);
-}
-
 const char* Design::why_illegal() const {
   if (std::ranges::count(kThreadCounts, config.threads) == 0)
     return "a block has 32, 64, 128, 256 or 512 threads";
   if (std::ranges::count(kLoadCounts, config.loads) == 0) return "a thread makes 2, 4, 8 or 16 loads";
-  if (!in.aligned && config.loads > kMostUnalignedLoads) return "an unaligned input allows at most 8 loads";
+  if (!in.aligned && held_elements() > kMostUnalignedElements * config.threads)
+    return "a thread holds at most 32 elements of an unaligned input";
   if (!in.aligned && config.evicts_input) return "only an aligned input can be evicted";
   const bool spans_rows = cover == Cover::column_block || cover == Cover::square_block || turns_tiles();
   if (spans_rows && tile_rows() != kScaleBlock) return "a block's loads must add up to a tile of 128 x 128";
@@ -75,12 +81,12 @@ const char* Design::why_illegal() const {
   return nullptr;
 }
 
-std::vector<Design> search_space(const QuantizeProblem& problem) {
+std::vector<Design> search_space(const QuantizeProblem& problem, const Hardware& hardware) {
   std::vector<Design> designs;
   for (const std::uint16_t threads : kThreadCounts) {
     for (const std::uint8_t loads : kLoadCounts) {
       for (const bool evicts_input : {true, false}) {
-        const Design design(problem, {threads, loads, evicts_input});
+        const Design design(problem, hardware, {threads, loads, evicts_input});
         if (design.why_illegal() == nullptr) designs.push_back(design);
       }
     }

@@ -3,6 +3,7 @@
 
 #include <vector>
 
+#include "ops/hardware.hpp"
 #include "ops/quantize/problem.hpp"
 
 namespace jitgemm::ops::quantize {
@@ -10,7 +11,7 @@ namespace jitgemm::ops::quantize {
 /// Kernels read along their rows, so a column-major problem is transposed as a whole. Forms, cover, rows and
 /// columns here are the kernel's. It has no padding, so that its bytes serve as a key.
 struct Design {
-  Design(const QuantizeProblem& problem, const Config& its_config);
+  Design(const QuantizeProblem& problem, const Hardware& hardware, const Config& its_config);
 
   /// Null if it can be built.
   [[nodiscard]] const char* why_illegal() const;
@@ -23,9 +24,6 @@ struct Design {
   [[nodiscard]] int tile_rows() const {
     return cover == Cover::row ? 1 : held_elements() / kernels::kScaleBlock;
   }
-  /// The blocks for which an SM has registers at least. Unless it is told, the assembler aims at more, and
-  /// gets there by holding back some loads until others have arrived.
-  [[nodiscard]] int blocks_per_sm() const;
   [[nodiscard]] int shared_bytes() const {
     return kernels::QuantizeShared::bytes(config.threads, turns_tiles());
   }
@@ -36,10 +34,13 @@ struct Design {
   Cover cover;
   bool power_of_two;
   bool transposed;
+  /// The blocks for which an SM must have registers. Unless it is told, the assembler aims at more, and gets
+  /// there by holding back some loads until others have arrived.
+  std::int16_t blocks_per_sm;
 };
 static_assert(std::has_unique_object_representations_v<Design>);
 
 /// Every legal design. Among those that the cost model cannot tell apart, the earlier is preferred.
-std::vector<Design> search_space(const QuantizeProblem& problem);
+std::vector<Design> search_space(const QuantizeProblem& problem, const Hardware& hardware);
 
 }  // namespace jitgemm::ops::quantize

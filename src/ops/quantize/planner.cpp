@@ -19,9 +19,9 @@ QuantizeProblem family_of(QuantizeProblem problem) {
 }
 
 /// The pinned design, or else every legal one. It is never empty.
-std::vector<Design> designs_for(const QuantizeProblem& problem) {
-  if (!problem.is_pinned()) return search_space(problem);
-  const Design design(problem, problem.pinned);
+std::vector<Design> designs_for(const QuantizeProblem& problem, const Hardware& hardware) {
+  if (!problem.is_pinned()) return search_space(problem, hardware);
+  const Design design(problem, hardware, problem.pinned);
   if (const char* rule = design.why_illegal())
     refuse(R"(the config "{}" cannot serve this problem: {})", problem.pinned.to_string(), rule);
   return {design};
@@ -46,7 +46,7 @@ class QuantizeMenu final : public Menu {
  public:
   QuantizeMenu(const QuantizeProblem& problem, const Target& target) : hardware_(Hardware::of(target)) {
     if (problem.is_empty()) return;
-    const std::vector<Design> all = designs_for(problem);
+    const std::vector<Design> all = designs_for(problem, hardware_);
     // Rows that are longer still are served alike, and might make more tiles than a launch can take.
     constexpr std::int32_t kLongestSample = 1 << 20;
     QuantizeProblem sample = family_of(problem);
@@ -54,7 +54,8 @@ class QuantizeMenu final : public Menu {
     for (const int rows : kSampleRows) {
       sample.m = rows;
       const Config best = Config::parse(rank(sample, hardware_, all).front()->config());
-      if (std::ranges::count(designs_, best, &Design::config) == 0) designs_.emplace_back(problem, best);
+      if (std::ranges::count(designs_, best, &Design::config) == 0)
+        designs_.emplace_back(problem, hardware_, best);
     }
   }
 
@@ -100,7 +101,8 @@ class QuantizeOperation final : public Problem {
   [[nodiscard]] std::vector<std::unique_ptr<Plan>> candidates(const Target& target,
                                                               std::size_t count) const override {
     if (problem_.is_empty()) return {};
-    std::vector<std::unique_ptr<Plan>> plans = rank(problem_, Hardware::of(target), designs_for(problem_));
+    const Hardware hardware = Hardware::of(target);
+    std::vector<std::unique_ptr<Plan>> plans = rank(problem_, hardware, designs_for(problem_, hardware));
     plans.resize(std::min(count, plans.size()));
     return plans;
   }

@@ -68,7 +68,7 @@ Program program_of(const Design& design, Entry entry) {
       fmt::format(fmt::runtime(kSource), arg("statement", entry.statement), arg("file", entry.file),
                   arg("in", form_of(design.in)), arg("cover", enumerator_of(design.cover)),
                   arg("threads", design.config.threads), arg("loads", design.config.loads),
-                  arg("blocks_per_sm", design.blocks_per_sm()), arg("more", entry.more),
+                  arg("blocks_per_sm", design.blocks_per_sm), arg("more", entry.more),
                   arg("name", entry.name), arg("function", entry.function));
   return {std::move(entry.name), std::move(source), {}};
 }
@@ -104,7 +104,7 @@ std::vector<KernelSpec> kernels_of(const Design& design) {
   if (kernels::takes_two_passes(design.cover)) {
     kernels.push_back({.identity = "measure" + bytes_of(design.in) + bytes_of(design.cover) +
                                    bytes_of(config.threads) + bytes_of(config.loads) +
-                                   bytes_of(design.blocks_per_sm()),
+                                   bytes_of(design.blocks_per_sm),
                        .generate = [design] { return measuring_program(design); },
                        .threads = config.threads,
                        .shared_bytes = kernels::QuantizeShared::bytes(config.threads, false)});
