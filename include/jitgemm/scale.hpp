@@ -29,7 +29,7 @@ struct JITGEMM_API OutputScale {
   /// Rounds each factor up to a power of two before it is used.
   bool power_of_two = false;
   /// Stands in for any smaller largest magnitude, so that a block of zeros gets a factor that can be divided
-  /// by.
+  /// by. It is at least 1e-30.
   float floor = 1e-4F;
 
   operator Scale() const { return {values, block}; }

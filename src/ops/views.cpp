@@ -1,6 +1,7 @@
 #include "ops/views.hpp"
 
 #include <array>
+#include <cmath>
 #include <cstdlib>
 #include <utility>
 
@@ -80,6 +81,13 @@ Dims packed_strides(const Dims& shape) {
 
 std::string to_string(const Dims& dims) {
   return fmt::format("[{}]", fmt::join(dims.begin(), dims.end(), ", "));
+}
+
+void check_floor(std::string_view name, float floor) {
+  // Over the largest number of any quantised type, this is still a normal float.
+  constexpr float kLowestFloor = 1e-30F;
+  if (!std::isfinite(floor) || floor < kLowestFloor)
+    refuse("{} is {}, but must be positive and finite, and at least {}", name, floor, kLowestFloor);
 }
 
 CheckedView::CheckedView(std::string_view argument_name, const Input& view, std::size_t min_axes)

@@ -60,6 +60,9 @@ Dims packed_strides(const Dims& shape);
 /// "[2, 3]".
 std::string to_string(const Dims& dims);
 
+/// Refuses an OutputScale::floor that would leave a block of zeros with a scale that has no inverse.
+void check_floor(std::string_view name, float floor);
+
 /// Refuses an output in which two indices lead to one element.
 void refuse_self_overlap(const CheckedView& output);
 

@@ -97,9 +97,7 @@ void CallBuilder::take_out_scale(const OutputScale& scale) {
     refuse("out_scale.block is {}, but must be [1, {}]; quantize() makes other blocks",
            to_string(scale.block), kScaleBlock);
   }
-  if (!std::isfinite(scale.floor) || scale.floor <= 0) {
-    refuse("out_scale.floor is {}, but must be positive and finite", scale.floor);
-  }
+  check_floor("out_scale.floor", scale.floor);
   take_output({Role::out_scale, 0}, "out_scale", scale.values, ceil_div(out().size(0), kScaleBlock));
   problem_.out_scale = {.dtype = scale.values.dtype, .layout = Layout::blocks, .block = 1};
   problem_.power_of_two = scale.power_of_two;

@@ -1,7 +1,6 @@
 #include "ops/quantize/call.hpp"
 
 #include <algorithm>
-#include <cmath>
 
 #include "base/error.hpp"
 #include "ops/views.hpp"
@@ -12,9 +11,6 @@ namespace {
 using kernels::kChunkBytes;
 using kernels::kMaxBatchAxes;
 using kernels::kScaleBlock;
-
-/// Keeps the scale of a block of zeros, and its inverse, among the normal floats for every quantised type.
-constexpr float kLowestFloor = 1e-30F;
 
 View view_of(const CheckedView& argument) {
   const auto stride = [&](std::size_t from_end) {
@@ -153,8 +149,7 @@ Call analyze(const Quantize& operation, const Options& options) {
                         .power_of_two = operation.scale.power_of_two,
                         .dependent_launch = options.dependent_launch},
             .floor = operation.scale.floor};
-  if (!std::isfinite(call.floor) || call.floor < kLowestFloor)
-    refuse("scale.floor is {}, but must be finite and at least {}", call.floor, kLowestFloor);
+  check_floor("scale.floor", call.floor);
   take_views(call, in, out, scale);
   if (!in.is_empty()) fold_batch_into_rows(call);
 
