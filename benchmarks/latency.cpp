@@ -16,7 +16,7 @@
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "bench/arena.hpp"
-#include "bench/product.hpp"
+#include "bench/gemm/product.hpp"
 #include "bench/timing.hpp"
 #include "ops/steps.hpp"
 #include "support/process.hpp"
@@ -143,7 +143,7 @@ Gemm call_on(const Product& product, const Pointers& pointers) {
 void report_warm_call(const Problem& given, const Gpu& gpu) {
   const Product product(given);
   Arena arena(gpu);
-  const Gemm operation = call_on(product, arena.fill(product.operands, 0).sets.front());
+  const Gemm operation = call_on(product, arena.fill(data_of(product)).sets.front());
   const Options options{.math = product.math};
   if (const std::string posed = problem(operation, options).to_json(); posed != given.to_json()) {
     refuse("a warm call is timed with default options, which would make the problem {}; give that one",

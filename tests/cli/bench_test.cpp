@@ -9,8 +9,8 @@
 
 #include <jitgemm/jitgemm.hpp>
 
-#include "bench/blas_form.hpp"
 #include "bench/elements.hpp"
+#include "bench/gemm/blas_form.hpp"
 #include "bench/reference.hpp"
 #include "bench/report.hpp"
 #include "support/backend.hpp"

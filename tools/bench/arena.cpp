@@ -1,7 +1,9 @@
 #include "bench/arena.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <cstring>
+#include <numeric>
 #include <random>
 
 #include "bench/elements.hpp"
@@ -16,67 +18,89 @@ constexpr std::size_t kGrain = 16;
 /// A prime, so that a matrix has no equal rows within that distance.
 constexpr std::size_t kPoolGrains = 65521;
 constexpr std::size_t kGrainsBetweenOperands = 9001;
-/// Integers are scaled to use their range: four standard deviations reach 128.
-constexpr double kIntegerScale = 32;
+/// About the largest magnitude in a block of normal values, which quantising maps to the type's largest.
+constexpr double kDeviationsInRange = 4;
 
-std::size_t spacing(const Operand& operand) {
-  return (operand.bytes / kOperandAlignment + 1) * kOperandAlignment;
+double deviation_of(DType dtype) {
+  return size_of(dtype) == 1 ? largest_finite(dtype) / kDeviationsInRange : 1;
 }
 
 }  // namespace
 
-Arena::Pool::Pool(const Gpu& gpu, DType dtype) : values(kPoolGrains * kGrain), memory(gpu) {
+Arena::Pool::Pool(const Gpu& gpu, DType dtype, std::optional<DType> scales)
+    : values(kPoolGrains * kGrain), memory(gpu) {
   std::mt19937_64 random(static_cast<std::uint64_t>(dtype));
-  std::normal_distribution<double> normal(0, is_integer(dtype) ? kIntegerScale : 1);
-  const double limit = largest_finite(dtype);
+  std::normal_distribution<double> normal;
+  // Factors that span two octaves make it plain when the wrong one is used.
+  std::uniform_real_distribution<double> octaves(-1, 1);
+  const double deviation = deviation_of(scales.value_or(dtype));
+  const double limit = largest_finite(scales.value_or(dtype));
   const std::size_t size = size_of(dtype);
   std::vector<std::byte> bytes(values.size() * size);
   for (std::size_t index = 0; index < values.size(); ++index) {
-    const std::uint32_t bits = encode(dtype, std::clamp(normal(random), -limit, limit));
+    const std::uint32_t bits = encode(dtype, scales ? std::exp2(octaves(random)) / deviation
+                                                    : std::clamp(normal(random) * deviation, -limit, limit));
     std::memcpy(&bytes[index * size], &bits, size);
     values[index] = static_cast<float>(decode(dtype, bits));
   }
   memory.reserve(bytes.size());
-  JITGEMM_CUDA(gpu.driver(), cuMemcpyHtoD, memory.address(), bytes.data(), bytes.size());
-  gpu.synchronize();  // The upload may still be under way, and the GPU's stream does not wait for it.
+  gpu.upload(memory.address(), bytes);
 }
 
-const Arena::Pool& Arena::pool(DType dtype) { return pools_.try_emplace(dtype, gpu_, dtype).first->second; }
-
-Rotation Arena::fill(const std::vector<Operand>& operands, std::size_t total_bytes) {
-  std::size_t set_bytes = 0;
-  std::size_t live_bytes = 0;
-  for (const Operand& operand : operands) {
-    set_bytes += spacing(operand);
-    live_bytes += operand.bytes;
+Contents Arena::pour(const Data& data, std::size_t number, CUdeviceptr region, std::size_t region_bytes) {
+  const DType dtype = data.operand.dtype;
+  const Pool& pool = pools_.try_emplace({dtype, data.scales}, gpu_, dtype, data.scales).first->second;
+  const Contents contents{pool.values, number * kGrainsBetweenOperands % kPoolGrains * kGrain};
+  std::size_t from = contents.start * size_of(dtype);
+  for (std::size_t done = 0; done < region_bytes; from = 0) {
+    const std::size_t bytes = std::min(pool.memory.bytes() - from, region_bytes - done);
+    JITGEMM_CUDA(gpu_.driver(), cuMemcpyDtoDAsync, region + done, pool.memory.address() + from, bytes,
+                 gpu_.stream());
+    done += bytes;
   }
-  const std::size_t sets = std::min(total_bytes / std::max<std::size_t>(live_bytes, 1) + 1, kMaxSets);
-  memory_.reserve(sets * set_bytes);
+  return contents;
+}
+
+Rotation Arena::fill(const std::vector<Data>& operands, std::size_t sets) {
+  // Each operand has a region that holds its copies, one for each set, with any follower after each.
+  std::vector<std::size_t> spacings(operands.size());
+  for (std::size_t index = 0; const Data& data : operands) {
+    spacings[data.follows.value_or(index)] +=
+        (data.operand.bytes / kOperandAlignment + 1) * kOperandAlignment;
+    ++index;
+  }
+  memory_.reserve(sets * std::reduce(spacings.begin(), spacings.end()));
 
   Rotation rotation{std::vector<Pointers>(sets), {}};
   CUdeviceptr region = memory_.address();
-  for (const Operand& operand : operands) {
-    for (std::size_t set = 0; set < sets; ++set) {
-      rotation.sets[set].push_back(pointer_to(region + set * spacing(operand)));
-    }
-    const std::size_t region_bytes = sets * spacing(operand);
+  for (const Data& data : operands) {
+    const std::size_t index = rotation.contents.size();
     Contents contents;
-    if (!operand.is_output) {
-      const Pool& source = pool(operand.dtype);
-      contents = {source.values, rotation.contents.size() * kGrainsBetweenOperands % kPoolGrains * kGrain};
-      std::size_t from = contents.start * size_of(operand.dtype);
-      for (std::size_t done = 0; done < region_bytes; from = 0) {
-        const std::size_t bytes = std::min(source.memory.bytes() - from, region_bytes - done);
-        JITGEMM_CUDA(gpu_.driver(), cuMemcpyDtoDAsync, region + done, source.memory.address() + from, bytes,
-                     gpu_.stream());
-        done += bytes;
+    if (data.follows) {
+      const std::size_t distance = operands[*data.follows].operand.bytes;
+      for (Pointers& set : rotation.sets)
+        set.push_back(static_cast<std::byte*>(set[*data.follows]) + distance);
+      contents = rotation.contents[*data.follows];
+      contents.start += distance / size_of(data.operand.dtype);
+    } else {
+      for (std::size_t set = 0; set < sets; ++set) {
+        const CUdeviceptr address = region + set * spacings[index];
+        rotation.sets[set].push_back(pointer_to(address));
+        if (!data.indices.empty()) gpu_.upload(address, std::as_bytes(std::span(data.indices)));
       }
+      if (!data.operand.is_output && data.indices.empty())
+        contents = pour(data, index, region, sets * spacings[index]);
     }
     rotation.contents.push_back(contents);
-    region += region_bytes;
+    region += sets * spacings[index];
   }
   gpu_.synchronize();
   return rotation;
+}
+
+std::size_t sets_for(double call_bytes, std::size_t total_bytes) {
+  return std::min(static_cast<std::size_t>(static_cast<double>(total_bytes) / std::max(call_bytes, 1.0)) + 1,
+                  kMaxSets);
 }
 
 }  // namespace jitgemm::bench

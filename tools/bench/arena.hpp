@@ -4,7 +4,9 @@
 #include <cstddef>
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <span>
+#include <utility>
 #include <vector>
 
 #include <jitgemm/problem.hpp>
@@ -23,12 +25,24 @@ struct Contents {
   }
 };
 
+/// One of a problem's operands, and how it is filled. By default an input is normal: real types have a
+/// deviation of 1, and quantised ones reach their largest value at four deviations.
+struct Data {
+  Operand operand;
+  /// Makes it positive factors that bring values of this type back to a deviation of about 1.
+  std::optional<DType> scales = {};
+  /// Makes it these integers.
+  std::vector<std::int32_t> indices = {};
+  /// Puts it right after that earlier input, so that the two are also one array. Both are filled alike.
+  std::optional<std::size_t> follows = {};
+};
+
 /// One pointer for each of a problem's operands.
 using Pointers = std::vector<void*>;
 
 struct Rotation {
   std::vector<Pointers> sets;
-  /// Of each operand of the first set. An output has none.
+  /// Of each operand of the first set. Outputs and indices have none.
   std::vector<Contents> contents;
 };
 
@@ -40,22 +54,26 @@ class Arena {
 
   explicit Arena(const Gpu& gpu) : gpu_(gpu), memory_(gpu) {}
 
-  /// Sets that total over `total_bytes`, but at most 1024. They stay valid until the next call.
-  Rotation fill(const std::vector<Operand>& operands, std::size_t total_bytes = kRotationBytes);
+  /// That many sets of operands. They stay valid until the next call.
+  Rotation fill(const std::vector<Data>& operands, std::size_t sets = 1);
 
  private:
   struct Pool {
-    Pool(const Gpu& gpu, DType dtype);
+    Pool(const Gpu& gpu, DType dtype, std::optional<DType> scales);
 
     std::vector<float> values;
     Buffer memory;
   };
 
-  const Pool& pool(DType dtype);
+  /// Repeats a pool over a region. Each `number` starts at its own place in the pool.
+  Contents pour(const Data& data, std::size_t number, CUdeviceptr region, std::size_t region_bytes);
 
   const Gpu& gpu_;
   Buffer memory_;
-  std::map<DType, Pool> pools_;
+  std::map<std::pair<DType, std::optional<DType>>, Pool> pools_;
 };
+
+/// How many sets make calls that each touch `call_bytes` total over `total_bytes`, but at most 1024.
+[[nodiscard]] std::size_t sets_for(double call_bytes, std::size_t total_bytes);
 
 }  // namespace jitgemm::bench

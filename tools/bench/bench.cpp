@@ -3,8 +3,6 @@
 #include <algorithm>
 
 #include "base/error.hpp"
-#include "bench/product.hpp"
-#include "bench/reference.hpp"
 
 namespace jitgemm::bench {
 namespace {
@@ -19,12 +17,11 @@ void check_trial(Trial& trial, const Gpu& gpu, const Reference& reference, const
   }
 }
 
-/// The fastest suggestion, or an empty call if there is none.
-Call best_suggestion(const CublasLt& peer, const Gpu& gpu, const Product& product, const Rotation& rotation,
-                     Effort effort) {
+/// An empty call if there are no variants.
+Call fastest_of(const std::vector<Call>& variants, const Gpu& gpu, const Rotation& rotation, Effort effort) {
   std::vector<Call> working;
   std::string objection;
-  for (const Call& call : peer.suggestions(product, rotation.sets.front())) {
+  for (const Call& call : variants) {
     try {
       call(rotation.sets.front());
       working.push_back(call);
@@ -51,10 +48,35 @@ void Bench::measure(Row& row) {
   }
 }
 
+Bench::Setting& Bench::set_up(const Operation& operation) {
+  Keys keys = keys_of(operation.problem());
+  keys.erase("config");
+  if (setting_ && setting_->problem == keys.dump()) return *setting_;
+  setting_.reset();
+  const Rotation rotation =
+      arena_.fill(operation.data(), sets_for(operation.work().bytes, method_.rotation_bytes));
+  return setting_.emplace(Setting{keys.dump(), rotation, operation.reference(gpu_, rotation)});
+}
+
+Bench::Rival Bench::choose_rival(const Operation& operation, const Rotation& rotation) const {
+  try {
+    const std::optional<Peer> peer = blas_ == nullptr ? std::nullopt : operation.peer(gpu_, *blas_, rotation);
+    if (!peer) return {};
+    const Call call = fastest_of(peer->variants, gpu_, rotation, method_.selection);
+    if (!call) return {};
+    // It is timed even beyond the bound, since some of cuBLASLt's algorithms add partial sums in the output's
+    // type.
+    return {call, peer->reference.check(gpu_, call).ratio, {}};
+  } catch (const Error& error) {
+    return {{}, {}, error.what()};
+  }
+}
+
 void Bench::run_contests(Row& row) {
-  const Product product(row.problem);
-  const Rotation rotation = arena_.fill(product.operands, method_.rotation_bytes);
-  const Reference reference(product, rotation);
+  const std::unique_ptr<const Operation> operation = operation_of(row.problem);
+  Setting& setting = set_up(*operation);
+  const Rotation& rotation = setting.rotation;
+  row.caveat = setting.reference.caveat;
   for (const Trial& trial : row.trials) workspace_.reserve(trial.plan.workspace_bytes());
   const Launch launch{gpu_.stream(), {pointer_to(workspace_.address()), workspace_.bytes()}};
 
@@ -63,7 +85,7 @@ void Bench::run_contests(Row& row) {
   for (Trial& trial : row.trials) {
     if (!trial.failure.empty()) continue;
     const Call call = [&plan = trial.plan, &launch](const Pointers& pointers) { plan.run(pointers, launch); };
-    check_trial(trial, gpu_, reference, call);
+    check_trial(trial, gpu_, setting.reference, call);
     if (trial.failure.empty()) {
       sound.push_back(&trial);
       calls.push_back(call);
@@ -73,19 +95,12 @@ void Bench::run_contests(Row& row) {
   }
 
   if (method_.headline && row.trials.front().failure.empty()) {
+    if (!setting.rival) setting.rival = choose_rival(*operation, rotation);
+    const Rival& rival = *setting.rival;
+    row.cublaslt_error = rival.error;
+    row.cublaslt_failure = rival.failure;
     std::vector<Call> contenders = {calls.front()};
-    try {
-      if (Call rival = peer_ == nullptr
-                           ? Call{}
-                           : best_suggestion(*peer_, gpu_, product, rotation, method_.selection)) {
-        // It is timed even beyond the bound, since some of its algorithms add partial sums in the output's
-        // type.
-        row.cublaslt_error = reference.check(gpu_, rival).ratio;
-        contenders.push_back(std::move(rival));
-      }
-    } catch (const Error& error) {
-      row.cublaslt_failure = error.what();
-    }
+    if (rival.call) contenders.push_back(rival.call);
     const std::vector<double> times = time_in_turns(gpu_, contenders, rotation, *method_.headline);
     row.microseconds = times.front();
     if (times.size() > 1) row.cublaslt_microseconds = times.back();

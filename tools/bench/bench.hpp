@@ -2,10 +2,11 @@
 #pragma once
 
 #include <optional>
+#include <string>
 
 #include "bench/arena.hpp"
-#include "bench/cublaslt.hpp"
 #include "bench/gpu.hpp"
+#include "bench/operation.hpp"
 #include "bench/row.hpp"
 
 namespace jitgemm::bench {
@@ -25,21 +26,39 @@ struct Method {
 
 class Bench {
  public:
-  /// `peer` may be null.
-  Bench(const Gpu& gpu, const CublasLt* peer, const Method& method)
-      : gpu_(gpu), peer_(peer), method_(method), arena_(gpu), workspace_(gpu) {}
+  /// `blas` may be null.
+  Bench(const Gpu& gpu, const Blas* blas, const Method& method)
+      : gpu_(gpu), blas_(blas), method_(method), arena_(gpu), workspace_(gpu) {}
 
   /// Fills in the row's figures, or its failure.
   void measure(Row& row);
 
  private:
+  /// The best of the peer's variants. Its call is empty if there is none.
+  struct Rival {
+    Call call;
+    std::optional<double> error;
+    std::string failure;
+  };
+
+  /// What consecutive rows share if they differ only in their pinned config.
+  struct Setting {
+    std::string problem;
+    Rotation rotation;
+    Reference reference;
+    std::optional<Rival> rival = {};
+  };
+
+  Setting& set_up(const Operation& operation);
+  [[nodiscard]] Rival choose_rival(const Operation& operation, const Rotation& rotation) const;
   void run_contests(Row& row);
 
   const Gpu& gpu_;
-  const CublasLt* peer_;
+  const Blas* blas_;
   Method method_;
   Arena arena_;
   Buffer workspace_;
+  std::optional<Setting> setting_;
 };
 
 /// Whether this is the GPU on which the times in problem files were recorded.

@@ -17,7 +17,7 @@ std::string device_name(const cuda::Driver& driver, int ordinal) {
 bool is_emulator(const std::string& device_name) { return device_name.find("emulator") != std::string::npos; }
 
 Gpu::Gpu(const Settings& settings)
-    : driver_(cuda::Driver::open(settings.driver)), name_(device_name(driver_)) {
+    : settings_(settings), driver_(cuda::Driver::open(settings.driver)), name_(device_name(driver_)) {
   CUdevice device = 0;
   CUcontext context = nullptr;
   JITGEMM_CUDA(driver_, cuDeviceGet, &device, 0);
@@ -36,6 +36,11 @@ void Gpu::refuse_emulator() const {
 }
 
 void Gpu::synchronize() const { driver_.check(driver_.cuCtxSynchronize(), "cuCtxSynchronize"); }
+
+void Gpu::upload(CUdeviceptr destination, std::span<const std::byte> bytes) const {
+  JITGEMM_CUDA(driver_, cuMemcpyHtoD, destination, bytes.data(), bytes.size());
+  synchronize();
+}
 
 void Buffer::reserve(std::size_t bytes) {
   if (bytes <= bytes_) return;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <span>
 #include <string>
 
 #include <jitgemm/settings.hpp>
@@ -24,14 +25,18 @@ class Gpu {
   [[nodiscard]] const cuda::Driver& driver() const { return driver_; }
   [[nodiscard]] CUstream stream() const { return stream_; }
   [[nodiscard]] const std::string& name() const { return name_; }
+  [[nodiscard]] const Settings& settings() const { return settings_; }
 
   /// Throws ErrorCode::unsupported on the emulator, whose times say nothing about a GPU.
   void refuse_emulator() const;
   void synchronize() const;
+  /// Returns once the bytes have arrived, since the stream would not wait for them.
+  void upload(CUdeviceptr destination, std::span<const std::byte> bytes) const;
   /// Whether a kernel's fault has ended the context. Only a new process can use the GPU after that.
   [[nodiscard]] bool is_lost() const { return driver_.cuCtxSynchronize() != CUDA_SUCCESS; }
 
  private:
+  Settings settings_;
   const cuda::Driver& driver_;
   std::string name_;
   CUstream stream_ = nullptr;

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
-#include <numbers>
 #include <random>
 
 #include <fmt/core.h>
@@ -15,43 +14,65 @@ namespace {
 
 constexpr int kEdgeSamples = 16;  // On each of the four edges.
 constexpr int kInnerSamples = 184;
-constexpr double kUlp = 0x1p-23;  // Of fp32, relative to the value.
+constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
-struct Place {
-  std::int64_t matrix, row, column;
-};
+double read(const Gpu& gpu, const Reference& reference, const Element& element) {
+  const Operand& operand = reference.operands[element.operand];
+  const std::size_t size = size_of(operand.dtype);
+  const auto start = reinterpret_cast<CUdeviceptr>(reference.pointers[element.operand]);
+  std::uint32_t bits = 0;
+  JITGEMM_CUDA(gpu.driver(), cuMemcpyDtoH, &bits,
+               start + static_cast<std::size_t>(offset_of(operand, element.place)) * size, size);
+  return decode(operand.dtype, bits);
+}
 
-/// A value, and how far from it fp32 arithmetic may land.
-struct Estimate {
-  double value, error;
-};
+/// How far from the estimate's value an element that stands for `scale` times itself may be.
+double bound_of(Estimate estimate, DType dtype, double scale) {
+  if (estimate.error == 0 || std::isinf(estimate.error)) return estimate.error;
+  return estimate.error + scale * rounding_error(dtype, (std::abs(estimate.value) + estimate.error) / scale);
+}
 
-/// In elements. An axis of size 1 is broadcast.
+/// The error as a multiple of the bound.
+double ratio_of(double found, double wanted, double bound, DType dtype) {
+  if (std::isnan(found) || std::isnan(bound)) return kInfinity;
+  if (std::isinf(bound)) return std::isinf(found) ? kInfinity : 0;
+  const bool signs_agree = std::signbit(found) == std::signbit(wanted);
+  if (bound == 0) return found == wanted && signs_agree ? 0 : kInfinity;
+  const bool overflowed =
+      std::isinf(found) && signs_agree && std::abs(wanted) + bound > largest_finite(dtype);
+  return overflowed ? 0 : std::abs(found - wanted) / bound;
+}
+
+}  // namespace
+
 std::int64_t offset_of(const Operand& operand, Place place) {
-  const std::size_t axes = operand.shape.size();
   std::int64_t offset = 0;
-  if (operand.shape[axes - 1] > 1) offset += place.column * operand.strides[axes - 1];
-  if (operand.shape[axes - 2] > 1) offset += place.row * operand.strides[axes - 2];
-  for (std::size_t axis = axes - 2; axis-- > 0;) {
-    offset += place.matrix % operand.shape[axis] * operand.strides[axis];
-    place.matrix /= operand.shape[axis];
+  for (std::size_t depth = 0; depth < operand.shape.size(); ++depth) {
+    const std::size_t axis = operand.shape.size() - 1 - depth;
+    if (operand.shape[axis] <= 1) continue;
+    if (depth < 2) {
+      offset += (depth == 0 ? place.column : place.row) * operand.strides[axis];
+    } else {
+      offset += place.matrix % operand.shape[axis] * operand.strides[axis];
+      place.matrix /= operand.shape[axis];
+    }
   }
   return offset;
 }
 
-std::vector<Place> places_to_sample(const Product& product) {
-  std::mt19937_64 random(static_cast<std::uint64_t>(product.m * product.n));
+std::vector<Place> places_to_sample(Place end) {
+  std::mt19937_64 random(static_cast<std::uint64_t>(end.row * end.column));
   const auto below = [&](std::int64_t size) {
     return std::uniform_int_distribution<std::int64_t>(0, size - 1)(random);
   };
-  const auto anywhere = [&] { return Place{below(product.batch), below(product.m), below(product.n)}; };
+  const auto anywhere = [&] { return Place{below(end.matrix), below(end.row), below(end.column)}; };
   std::vector<Place> places;
-  for (const std::int64_t end : {0, 1}) {
-    const std::int64_t row = end * (product.m - 1);
-    const std::int64_t column = end * (product.n - 1);
-    for (const std::int64_t matrix : {std::int64_t{0}, product.batch - 1}) {
+  for (const std::int64_t side : {0, 1}) {
+    const std::int64_t row = side * (end.row - 1);
+    const std::int64_t column = side * (end.column - 1);
+    for (const std::int64_t matrix : {std::int64_t{0}, end.matrix - 1}) {
       places.push_back({matrix, row, 0});
-      places.push_back({matrix, row, product.n - 1});
+      places.push_back({matrix, row, end.column - 1});
     }
     for (int sample = 0; sample < kEdgeSamples; ++sample) {
       places.emplace_back(anywhere()).row = row;
@@ -62,108 +83,29 @@ std::vector<Place> places_to_sample(const Product& product) {
   return places;
 }
 
-/// The error of one term, relative to it, if its factors are cut to fewer bits.
-double term_error(Math math) {
-  if (math == Math::tf32) return 0x1p-9;
-  return math == Math::tf32x3 ? 0x1p-18 : 0;
-}
-
-Estimate dot_product(const Product& product, std::span<const Contents> contents, Place place) {
-  const Operand& a = product.operands[Product::kA];
-  const Operand& b = product.operands[Product::kB];
-  const std::int64_t a_start = offset_of(a, {place.matrix, place.row, 0});
-  const std::int64_t b_start = offset_of(b, {place.matrix, 0, place.column});
-  const std::int64_t a_step = a.strides[a.strides.size() - 1];
-  const std::int64_t b_step = b.strides[b.strides.size() - 2];
-  double sum = 0;
-  double magnitudes = 0;
-  double squares = 0;
-  for (std::int64_t k = 0; k < product.k; ++k) {
-    const double term =
-        contents[Product::kA][a_start + k * a_step] * contents[Product::kB][b_start + k * b_step];
-    sum += term;
-    magnitudes += std::abs(term);
-    squares += term * term;
-  }
-  if (is_integer(a.dtype)) return {sum, 0};
-  // The worst case, K ulps of the magnitudes, would hide a missing block of K. With terms of random sign the
-  // partial sums grow as sqrt(K), and so does this bound, which holds for adders that truncate, as tensor
-  // cores do.
-  const double adding = 2 * kUlp * (std::sqrt(static_cast<double>(product.k)) + 4) * magnitudes;
-  const double cutting = term_error(product.math) * std::min(magnitudes, 8 * std::sqrt(squares));
-  return {sum, adding + cutting};
-}
-
-double activate(Activation activation, double x) {
-  switch (activation) {
-    case Activation::none: break;
-    case Activation::relu: return std::max(x, 0.0);
-    case Activation::relu6: return std::clamp(x, 0.0, 6.0);
-    case Activation::gelu: return x / 2 * std::erfc(-x / std::numbers::sqrt2);
-    case Activation::gelu_tanh:
-      return x / 2 * (1 + std::tanh(std::sqrt(2 / std::numbers::pi) * (x + 0.044715 * x * x * x)));
-    case Activation::silu: return x / (1 + std::exp(-x));
-  }
-  return x;
-}
-
-Estimate element(const Product& product, std::span<const Contents> contents, Place place) {
-  const auto value_or = [&](const char* name, double absent) {
-    const auto index = product.find(name);
-    return index ? contents[*index][offset_of(product.operands[*index], place)] : absent;
-  };
-  const Estimate dot = dot_product(product, contents, place);
-  const DType output = product.operands[Product::kOut].dtype;
-  if (is_integer(output)) return dot;
-
-  const double scale = value_or("a_scale", 1) * value_or("b_scale", 1);
-  const double c = value_or("c", 0);
-  const double bias = value_or("bias", 0);
-  const double x = scale * dot.value + c + bias;
-  double error =
-      std::abs(scale) * dot.error + 4 * kUlp * (std::abs(scale * dot.value) + std::abs(c) + std::abs(bias));
-  if (product.activation != Activation::none) {
-    constexpr double kSteepestSlope = 1.13;  // GELU's.
-    error = kSteepestSlope * error + 16 * kUlp * std::abs(x);
-  }
-  const double value = activate(product.activation, x);
-  return {value, error + rounding_error(output, std::abs(value) + error)};
-}
-
-}  // namespace
-
-Reference::Reference(const Product& product, const Rotation& rotation)
-    : output_(product.operands[Product::kOut]), pointers_(rotation.sets.front()) {
-  for (const Place& place : places_to_sample(product)) {
-    const Estimate estimate = element(product, rotation.contents, place);
-    samples_.push_back({place.matrix, place.row, place.column, estimate.value, estimate.error});
-  }
-}
-
 Deviation Reference::check(const Gpu& gpu, const Call& call) const {
   constexpr unsigned char kNanByte = 0xFF;
-  const auto output = reinterpret_cast<CUdeviceptr>(pointers_[Product::kOut]);
-  JITGEMM_CUDA(gpu.driver(), cuMemsetD8Async, output, kNanByte, output_.bytes, gpu.stream());
-  call(pointers_);
+  for (std::size_t index = 0; index < operands.size(); ++index) {
+    if (!operands[index].is_output) continue;
+    JITGEMM_CUDA(gpu.driver(), cuMemsetD8Async, reinterpret_cast<CUdeviceptr>(pointers[index]), kNanByte,
+                 operands[index].bytes, gpu.stream());
+  }
+  call(pointers);
   gpu.synchronize();
 
-  const std::size_t size = size_of(output_.dtype);
   Deviation worst;
-  for (const Sample& sample : samples_) {
-    const auto offset =
-        static_cast<std::size_t>(offset_of(output_, {sample.matrix, sample.row, sample.column}));
-    std::uint32_t bits = 0;
-    JITGEMM_CUDA(gpu.driver(), cuMemcpyDtoH, &bits, output + offset * size, size);
-    const double found = decode(output_.dtype, bits);
-    const bool overflowed = std::isinf(found) && std::signbit(found) == std::signbit(sample.value) &&
-                            std::abs(sample.value) + sample.bound > largest_finite(output_.dtype);
-    if (found == sample.value || overflowed) continue;
-    const double ratio = std::isnan(found) ? std::numeric_limits<double>::infinity()
-                                           : std::abs(found - sample.value) / sample.bound;
+  for (const Sample& sample : samples) {
+    const auto [index, place] = sample.element;
+    const Operand& operand = operands[index];
+    const double scale = sample.scale ? read(gpu, *this, *sample.scale) : 1;
+    const double found = scale * read(gpu, *this, sample.element);
+    const double bound = bound_of(sample.estimate, operand.dtype, scale);
+    const double ratio = ratio_of(found, sample.estimate.value, bound, operand.dtype);
     if (ratio <= worst.ratio) continue;
     worst = {ratio,
-             fmt::format("row {}, column {} of matrix {} is {:.7g}, but should be within {:.2g} of {:.7g}",
-                         sample.row, sample.column, sample.matrix, found, sample.bound, sample.value)};
+             fmt::format(
+                 "row {}, column {} of matrix {} of {} is {:.9g}, but should be within {:.2g} of {:.9g}",
+                 place.row, place.column, place.matrix, operand.name, found, bound, sample.estimate.value)};
   }
   return worst;
 }

@@ -6,26 +6,30 @@
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
 
-#include "bench/product.hpp"
+#include "bench/operation.hpp"
 
 namespace jitgemm::bench {
 namespace {
 
 using Json = nlohmann::ordered_json;
 
-constexpr const char* kColumns = "{:<32} {:>9} {:>8} {:>9} {:>9} {:>6} {:>9}  {}\n";
+constexpr const char* kColumns = "{:<44} {:>9} {:>9} {:>9} {:>9} {:>6} {:>9}  {}\n";
 
 std::string cell(std::optional<double> value, int decimals) {
   return value ? fmt::format("{:.{}f}", *value, decimals) : "-";
 }
 
-std::optional<double> teraflops(const Row& row) {
+/// In trillions a second, or nothing if the operation has none of what is counted.
+std::optional<double> rate(const Row& row, double Work::*counted) {
   if (!row.microseconds) return std::nullopt;
-  const Product product(row.problem);
-  double operations = 2;
-  for (const std::int64_t size : {product.batch, product.m, product.n, product.k})
-    operations *= static_cast<double>(size);
-  return operations / *row.microseconds / 1e6;
+  const double count = operation_of(row.problem)->work().*counted;
+  return count > 0 ? std::optional(count / *row.microseconds / 1e6) : std::nullopt;
+}
+
+/// TFLOP/s, unless the operation only moves data.
+std::string rate_cell(const Row& row) {
+  if (const std::optional<double> teraflops = rate(row, &Work::flops)) return cell(teraflops, 1);
+  return cell(rate(row, &Work::bytes), 2) + " TB/s";
 }
 
 /// The first plan's time over the fastest candidate's.
@@ -62,7 +66,7 @@ Json json_of(const Trial& trial) {
 std::string label_of(const Row& row) {
   if (!row.name.empty()) return row.name;
   try {
-    return Product(row.problem).label;
+    return operation_of(row.problem)->label();
   } catch (const Error&) {
     return row.problem.to_json();  // No memory could hold its operands, as the row's failure says.
   }
@@ -117,12 +121,13 @@ std::string Report::heading(const std::string& file) const {
 
 std::string Report::table_row(const Row& row) const {
   if (!row.failure.empty())
-    return fmt::format("{:<32} FAILED: {}\n{}", label_of(row), row.failure, candidate_lines(row));
+    return fmt::format("{:<44} FAILED: {}\n{}", label_of(row), row.failure, candidate_lines(row));
   const Plan& plan = row.trials.front().plan;
   std::string lines =
-      fmt::format(kColumns, label_of(row), cell(row.microseconds, 2), cell(teraflops(row), 1),
+      fmt::format(kColumns, label_of(row), cell(row.microseconds, 2), rate_cell(row),
                   cell(row.cublaslt_microseconds, 2), cell(row.peer_microseconds(recorded_times_hold_), 2),
                   cell(ratio(row), 3), cell(plan.predicted_microseconds(), 2), plan.config());
+  if (!row.caveat.empty()) lines += fmt::format("    {}\n", row.caveat);
   if (!row.cublaslt_failure.empty())
     lines += fmt::format("    cuBLASLt did not run: {}\n", row.cublaslt_failure);
   if (row.cublaslt_error > 1)
@@ -156,9 +161,11 @@ std::string Report::json(const std::string& file, const Row& row, const std::str
   put(object, "file", file);
   put(object, "name", row.name);
   put(object, "failure", row.failure);
+  put(object, "caveat", row.caveat);
   if (!row.trials.empty()) object.update(json_of(row.trials.front()));
   put(object, "us", row.microseconds);
-  put(object, "tflops", teraflops(row));
+  put(object, "tflops", rate(row, &Work::flops));
+  put(object, "tbps", rate(row, &Work::bytes));
   put(object, "cublaslt_us", row.cublaslt_microseconds);
   put(object, "cublaslt_error", row.cublaslt_error);
   put(object, "cublaslt_failure", row.cublaslt_failure);

@@ -6,16 +6,18 @@
 #include <thread>
 
 #include "base/error.hpp"
+#include "bench/operation.hpp"
 
 namespace jitgemm::bench {
 namespace {
 
 void add_plans(Row& row, const Target& target, std::size_t candidate_count, Runtime* runtime) {
-  const Plan usual = plan(row.problem, target, runtime);
+  const Problem posed = operation_of(row.problem)->problem();
+  const Plan usual = plan(posed, target, runtime);
   if (usual.kernels().empty()) refuse("the problem is empty, so there is nothing to time");
   row.trials.push_back({usual});
   if (candidate_count == 0) return;
-  for (const Plan& other : candidates(row.problem, target, candidate_count, runtime)) {
+  for (const Plan& other : candidates(posed, target, candidate_count, runtime)) {
     if (other.config() != usual.config()) row.trials.push_back({other});
   }
 }
@@ -38,7 +40,8 @@ bool Row::has_failure() const {
 std::optional<double> Row::peer_microseconds(bool recorded_times_hold) const {
   const auto peer = recorded.find("best_peer");
   if (!recorded_times_hold || peer == recorded.end()) return cublaslt_microseconds;
-  const auto then = recorded.find("cublaslt_best");
+  auto then = recorded.find("cublaslt_best");
+  if (then == recorded.end()) then = recorded.find("cublaslt_plus_swiglu");
   if (!cublaslt_microseconds || then == recorded.end()) return peer->second;
   return peer->second * *cublaslt_microseconds / then->second;
 }
@@ -60,6 +63,12 @@ std::vector<Row> plan_rows(std::span<const ProblemSet> entries, const Target& ta
     }
   }
   return rows;
+}
+
+Plan plan_as_given(const Row& row, const Trial& trial, Runtime* runtime) {
+  Keys keys = keys_of(row.problem);
+  keys["config"] = trial.plan.config();
+  return plan(Problem::parse(keys.dump()), trial.plan.target(), runtime);
 }
 
 void compile_rows(std::span<std::vector<Row>> suites) {

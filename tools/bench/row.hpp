@@ -25,6 +25,7 @@ struct Trial {
 };
 
 struct Row {
+  /// As it was given. The plans are those of Operation::problem().
   Problem problem;
   std::string name = {};
   /// Times on an H100 SXM, from the problem file.
@@ -33,8 +34,11 @@ struct Row {
   std::vector<Trial> trials = {};
   /// Why the row has no time.
   std::string failure = {};
+  /// What the check could not cover, if anything.
+  std::string caveat = {};
 
-  /// Of the first plan and of cuBLASLt's best suggestion, in the contest between those two.
+  /// Of the first plan and of cuBLASLt's best suggestion, with any kernel that must follow it, in the contest
+  /// between those two.
   std::optional<double> microseconds = {};
   std::optional<double> cublaslt_microseconds = {};
   std::optional<double> cublaslt_error = {};
@@ -53,6 +57,9 @@ struct Row {
 /// A row for each problem, with its plan and the cost model's `candidate_count` best.
 [[nodiscard]] std::vector<Row> plan_rows(std::span<const ProblemSet> entries, const Target& target,
                                          std::size_t candidate_count, Runtime* runtime = nullptr);
+
+/// The plan of the row's problem, as it was given, that has a trial's config.
+[[nodiscard]] Plan plan_as_given(const Row& row, const Trial& trial, Runtime* runtime = nullptr);
 
 /// Compiles the plans of all the rows, on all cores.
 void compile_rows(std::span<std::vector<Row>> suites);

@@ -6,6 +6,7 @@
 
 #include <jitgemm/runtime.hpp>
 
+#include "bench/gemm/cublaslt.hpp"
 #include "bench/report.hpp"
 #include "measuring.hpp"
 

@@ -16,12 +16,14 @@ constexpr int kDefaultCandidates = 8;
 /// Times repeat only this closely, so a smaller lead does not unseat the present choice.
 constexpr double kLeastLead = 1.01;
 
-/// Null if the present choice stays.
-const bench::Trial* winner_of(const bench::Row& row) {
+/// The plan to keep, unless the problem already gets its kernel.
+std::optional<Plan> winner_of(const bench::Row& row) {
   const bench::Trial* best = row.fastest();
-  if (best == nullptr) return nullptr;
-  const std::optional<double> present = row.trials.front().microseconds;
-  return present && *present <= kLeastLead * best->microseconds.value_or(0) ? nullptr : best;
+  if (best == nullptr) return std::nullopt;
+  const std::optional<double> first = row.trials.front().microseconds;
+  if (first && *first <= kLeastLead * best->microseconds.value_or(0)) best = row.trials.data();
+  if (best->plan.config() == plan(row.problem).config()) return std::nullopt;
+  return bench::plan_as_given(row, *best);
 }
 
 int run(const Arguments& arguments) {
@@ -40,9 +42,9 @@ int run(const Arguments& arguments) {
   std::string path;
   for (std::size_t index = 0; index < all.size(); ++index) {
     measure_rows(gpu, bench, rows[index], [&](const bench::Row& row) {
-      const bench::Trial* winner = winner_of(row);
-      if (winner != nullptr) path = keep_winner(winner->plan);
-      const std::string kept = winner == nullptr ? "" : winner->plan.config();
+      const std::optional<Plan> winner = winner_of(row);
+      if (winner) path = keep_winner(*winner);
+      const std::string kept = winner ? winner->config() : "";
       fmt::print(table, "{}: {}\n", bench::label_of(row), kept.empty() ? "no change" : "kept " + kept);
       if (!row.failure.empty()) fmt::print(table, "    FAILED: {}\n", row.failure);
       fmt::print(table, "{}", bench::candidate_lines(row));

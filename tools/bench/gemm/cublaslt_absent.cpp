@@ -1,6 +1,6 @@
 // Takes the place of cublaslt.cpp where there is no cublasLt.h.
 #include "base/error.hpp"
-#include "bench/cublaslt.hpp"
+#include "bench/gemm/cublaslt.hpp"
 
 namespace jitgemm::bench {
 

@@ -1,4 +1,4 @@
-#include "bench/cublaslt.hpp"
+#include "bench/gemm/cublaslt.hpp"
 
 #include <array>
 #include <filesystem>
@@ -11,7 +11,7 @@
 
 #include "base/environment.hpp"
 #include "base/error.hpp"
-#include "bench/blas_form.hpp"
+#include "bench/gemm/blas_form.hpp"
 #include "cuda/shared_library.hpp"
 
 #define JITGEMM_CUBLASLT_FUNCTIONS(X)     \
@@ -62,6 +62,9 @@ cudaDataType type_of(DType dtype) {
     case DType::f16: return CUDA_R_16F;
     case DType::i8: return CUDA_R_8I;
     case DType::i32: return CUDA_R_32I;
+    case DType::e4m3: return CUDA_R_8F_E4M3;
+    case DType::e5m2: return CUDA_R_8F_E5M2;
+    case DType::e8m0:
     case DType::f32: break;
   }
   return CUDA_R_32F;
@@ -74,6 +77,23 @@ std::optional<std::uint32_t> epilogue_of(Activation activation, bool bias) {
   if (activation == Activation::gelu_tanh) return bias ? CUBLASLT_EPILOGUE_GELU_BIAS : CUBLASLT_EPILOGUE_GELU;
   return std::nullopt;
 }
+
+#if CUBLAS_VERSION >= 120900
+constexpr bool kHasScaleModes = true;
+constexpr std::array kScaleModeAttributes = {CUBLASLT_MATMUL_DESC_A_SCALE_MODE,
+                                             CUBLASLT_MATMUL_DESC_B_SCALE_MODE};
+
+std::int32_t mode_of(BlasScale::Cover cover) {
+  if (cover == BlasScale::Cover::line) return CUBLASLT_MATMUL_MATRIX_SCALE_OUTER_VEC_32F;
+  return cover == BlasScale::Cover::segment ? CUBLASLT_MATMUL_MATRIX_SCALE_VEC128_32F
+                                            : CUBLASLT_MATMUL_MATRIX_SCALE_BLK128x128_32F;
+}
+#else
+constexpr bool kHasScaleModes = false;
+constexpr std::array<cublasLtMatmulDescAttributes_t, 2> kScaleModeAttributes{};
+
+std::int32_t mode_of(BlasScale::Cover /*cover*/) { return 0; }
+#endif
 
 /// The largest power of two, up to 256, that the address of every column is a multiple of.
 std::uint32_t alignment_of(const BlasMatrix& matrix, const Product& product, const Pointers& pointers) {
@@ -159,6 +179,12 @@ class Matmul {
       library_->set<std::int32_t>(operation, CUBLASLT_MATMUL_DESC_BIAS_DATA_TYPE,
                                   type_of(product.operands[*form.bias].dtype));
     }
+    if (form.scales) {
+      for (const std::size_t side : {0, 1})
+        library_->set<std::int32_t>(operation, kScaleModeAttributes[side],
+                                    mode_of((*form.scales)[side].cover));
+    }
+    if (product.fast_accumulation) library_->set<std::int8_t>(operation, CUBLASLT_MATMUL_DESC_FAST_ACCUM, 1);
   }
 
   [[nodiscard]] std::vector<cublasLtMatmulAlgo_t> algorithms(const Product& product,
@@ -174,7 +200,7 @@ class Matmul {
                                             {CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_D_BYTES, form_.d}}) {
       library_->set<std::uint32_t>(preference, attribute, alignment_of(matrix, product, sample));
     }
-    point_at_bias(sample);
+    point_at_vectors(sample);
 
     std::array<cublasLtMatmulHeuristicResult_t, kSuggestions> results{};
     int count = 0;
@@ -195,7 +221,7 @@ class Matmul {
     static constexpr std::int32_t kIntegerOne = 1;
     static constexpr std::int32_t kZero = 0;  // In both types.
     const void* one = integer_ ? static_cast<const void*>(&kIntegerOne) : &kOne;
-    point_at_bias(pointers);
+    point_at_vectors(pointers);
     JITGEMM_CUBLASLT(*library_, cublasLtMatmul, library_->handle.get(), operation_.get(), one,
                      pointers[form_.a.operand], a_.get(), pointers[form_.b.operand], b_.get(),
                      form_.c ? one : &kZero, pointers[c_or_d_.operand], c_.get(), pointers[form_.d.operand],
@@ -218,8 +244,14 @@ class Matmul {
     return owner;
   }
 
-  void point_at_bias(const Pointers& pointers) const {
+  /// The bias and the scales are attributes of the operation, and not arguments of the call.
+  void point_at_vectors(const Pointers& pointers) const {
     if (form_.bias) library_->set(operation_.get(), CUBLASLT_MATMUL_DESC_BIAS_POINTER, pointers[*form_.bias]);
+    if (form_.scales) {
+      const auto& [a, b] = *form_.scales;
+      library_->set(operation_.get(), CUBLASLT_MATMUL_DESC_A_SCALE_POINTER, pointers[a.operand]);
+      library_->set(operation_.get(), CUBLASLT_MATMUL_DESC_B_SCALE_POINTER, pointers[b.operand]);
+    }
   }
 
   std::shared_ptr<const CublasLt::Library> library_;
@@ -236,7 +268,7 @@ CublasLt::CublasLt(const Gpu& gpu) : library_(std::make_shared<Library>(gpu)) {}
 
 std::vector<Call> CublasLt::suggestions(const Product& product, const Pointers& sample) const {
   const std::optional<BlasForm> form = blas_form(product);
-  if (!form) return {};
+  if (!form || (form->scales && !kHasScaleModes)) return {};
   const std::optional<std::uint32_t> epilogue = epilogue_of(product.activation, form->bias.has_value());
   if (!epilogue) return {};
   const auto matmul = std::make_shared<const Matmul>(library_, product, *form, *epilogue);
