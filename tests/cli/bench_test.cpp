@@ -101,10 +101,10 @@ class BenchOnDevice : public ::testing::Test {
  protected:
   /// Checks `problem` against what a kernel for `run_instead` computes from the same buffers.
   Deviation deviation(const Problem& problem, const Problem& run_instead) {
-    const Product product(problem);
-    const Rotation rotation = arena.fill(product.operands, 0);
-    const Plan chosen = plan(run_instead, Target::current(&runtime), &runtime);
-    return Reference(product, rotation).check(gpu, [&](Pointers pointers) {
+    const auto operation = operation_of(problem);
+    const Rotation rotation = arena.fill(operation->data());
+    const Plan chosen = plan(operation_of(run_instead)->problem(), Target::current(&runtime), &runtime);
+    return operation->reference(gpu, rotation).check(gpu, [&](Pointers pointers) {
       pointers.resize(run_instead.operands().size());
       chosen.run(pointers, {gpu.stream()});
     });
@@ -127,6 +127,69 @@ TEST_F(BenchOnDevice, TheCheckAcceptsRightResults) {
   }
 }
 
+class BenchAccepts : public BenchOnDevice, public ::testing::WithParamInterface<std::string> {};
+
+TEST_P(BenchAccepts, RightResults) {
+  const Problem problem = Problem::parse("{" + GetParam() + "}");
+  const Deviation found = deviation(problem, problem);
+  EXPECT_LE(found.ratio, 1) << found.description;
+}
+
+std::vector<std::string> each_with(const std::string& shared, std::vector<std::string> variants) {
+  for (std::string& keys : variants) keys.insert(0, shared + ", ");
+  return variants;
+}
+
+INSTANTIATE_TEST_SUITE_P(
+    Quantize, BenchAccepts,
+    ::testing::ValuesIn(each_with(R"("op": "quantize", "m": 130, "n": 272)",
+                                  {R"("scaling": "1x128", "scale": "e8m0")",
+                                   R"("scaling": "128x128", "batch": 2)", R"("scaling": "row", "out": "i8")",
+                                   R"("scaling": "column")", R"("scaling": "tensor", "out": "e5m2")"})));
+
+INSTANTIATE_TEST_SUITE_P(
+    Fp8, BenchAccepts,
+    ::testing::ValuesIn(each_with(R"("m": 40, "n": 272, "k": 528, "dtype": "e4m3")",
+                                  {R"("scaling": "block")", R"("scaling": "row", "fast_accumulation": true)",
+                                   R"("scaling": "block", "out": "e4m3", "out_scale": "e8m0")"})));
+
+INSTANTIATE_TEST_SUITE_P(
+    Grouped, BenchAccepts,
+    ::testing::ValuesIn(each_with(R"("op": "grouped_gemm", "groups": 3, "rows": 40, "n": 144)",
+                                  {R"("k": 256, "dtype": "e4m3", "scaling": "block")",
+                                   R"("k": 256, "mode": "masked", "dtype": "e4m3", "scaling": "block")",
+                                   R"("k": 64, "mode": "offsets", "bias": true)",
+                                   R"("m": 48, "mode": "depth", "layout": "tn")"})));
+
+INSTANTIATE_TEST_SUITE_P(Dual, BenchAccepts,
+                         ::testing::ValuesIn(each_with(
+                             R"("op": "dual_gemm", "m": 40, "n": 256, "k": 256)",
+                             {R"("dtype": "bf16")", R"("clamp": true, "up_bias": true, "gate_out": true)",
+                              R"("dtype": "e4m3", "scaling": "block", "round_products": true)"})));
+
+INSTANTIATE_TEST_SUITE_P(
+    Custom, BenchAccepts,
+    ::testing::ValuesIn(
+        each_with(R"("m": 40, "n": 72, "k": 64)",
+                  {R"json("epilogue": "gelu(acc + shift)", "inputs": "shift:per_column")json",
+                   R"json("epilogue": "sum = acc + residual; return cap * tanhf(gain * sum) + row;",
+            "inputs": "residual", "scalars": "cap, gain", "outputs": "sum:f32")json"})));
+
+TEST(BenchGroups, VaryAboutTheExpectedSizeAndOnlyTheirRowsCount) {
+  const std::string keys = R"({"op": "grouped_gemm", "groups": 3, "rows": 200, "n": 8, "k": 16, "mode": )";
+  const Problem contiguous = Problem::parse(keys + R"("contiguous"})");
+  const std::vector<std::int32_t> ids = operation_of(contiguous)->data().back().indices;
+  ASSERT_EQ(ids.size(), 768U);
+  EXPECT_EQ(std::ranges::count(ids, 0), 140);
+  EXPECT_EQ(std::ranges::count(ids, 1), 214);
+  EXPECT_EQ(std::ranges::find(ids, 2) - ids.begin(), 512);
+  EXPECT_DOUBLE_EQ(operation_of(contiguous)->work().flops, 2.0 * (140 + 214 + 166) * 8 * 16);
+
+  const std::vector<Data> masked = operation_of(Problem::parse(keys + R"("masked"})"))->data();
+  EXPECT_THAT(masked.back().indices, ::testing::ElementsAre(140, 214, 166));
+  EXPECT_EQ(masked.front().operand.shape, (Dims{3, 2048, 16}));
+}
+
 TEST_F(BenchOnDevice, TheCheckCatchesWrongResults) {
   const auto catches = [&](const std::string& wanted, const std::string& computed) {
     return !deviation(gemm_with(R"("n": 64, )" + wanted), gemm_with(R"("n": 64, )" + computed))
@@ -142,7 +205,8 @@ TEST_F(BenchOnDevice, TheCheckCatchesWrongResults) {
 }
 
 TEST_F(BenchOnDevice, ARotationExceedsItsTotalWithDistinctBuffers) {
-  const Rotation rotation = arena.fill(gemm_with(R"("m": 128, "n": 128, "k": 128)").operands(), 1'000'000);
+  const auto operation = operation_of(gemm_with(R"("m": 128, "n": 128, "k": 128)"));
+  const Rotation rotation = arena.fill(operation->data(), sets_for(operation->work().bytes, 1'000'000));
   std::set<void*> buffers;
   for (const Pointers& set : rotation.sets) buffers.insert(set.begin(), set.end());
   EXPECT_GT(buffers.size() * 128 * 128 * 2, 1'000'000U);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <sstream>
 
 #include "base/math.hpp"
 #include "bench/operation.hpp"
@@ -33,9 +34,7 @@ void lay_out_groups(Product& product, Keys& keys) {
   const bool is_masked = grouping == Grouping::counts;
   const char* total = grouping == Grouping::depth ? "k" : "m";
   const std::int64_t count = keys.at("groups");
-  const std::int64_t given = keys.at(total);
-  const std::int64_t expected =
-      keys.value("rows", is_masked ? given : ceil_div(given, std::max<std::int64_t>(count, 1)));
+  const std::int64_t expected = keys.at("rows");
   const std::int64_t alignment = keys.value("alignment", grouping == Grouping::ids ? kDefaultIdAlignment : 1);
   std::int64_t end = is_masked ? kMaskedCapacity : 0;
   for (std::int64_t group = 0; group < count; ++group) {
@@ -44,7 +43,6 @@ void lay_out_groups(Product& product, Keys& keys) {
     end = is_masked ? std::max(end, size) : round_up(end + size, alignment);
   }
   product.grouping = grouping;
-  keys["rows"] = expected;
   keys[total] = end;
 }
 
@@ -54,20 +52,19 @@ ElementCode custom_code(const Keys& keys, const std::vector<Operand>& operands) 
     if (std::ranges::count(kBuiltInOperands, operands[index].name) == 0)
       (operands[index].is_output ? code.outputs : code.inputs).push_back(index);
   }
-  code.scalars = keys.value("scalars", code.scalars);
+  std::istringstream names(keys.value("scalars", ""));
+  for (std::string name; std::getline(names >> std::ws, name, ',');) code.scalars.push_back(name);
   return code;
 }
 
 /// What the operand `groups` holds.
 std::vector<std::int32_t> group_indices(const Product& product, const Operand& operand) {
   std::vector<std::int32_t> indices(operand.shape[0], product.grouping == Grouping::ids ? -1 : 0);
-  // Offsets may begin with where the first group starts.
-  const std::size_t skipped = indices.size() - product.groups.size();
   for (std::int32_t group = 0; const Range& range : product.groups) {
     if (product.grouping == Grouping::ids) {
       std::fill_n(indices.begin() + range.first, range.size, group);
     } else {
-      indices[skipped + group] = static_cast<std::int32_t>(range.end());
+      indices[group] = static_cast<std::int32_t>(range.end());
     }
     ++group;
   }

@@ -27,6 +27,7 @@ class QuantizeOperation final : public Operation {
         end_{keys_.value("batch", 1), keys_.at("m"), keys_.at("n")} {
     const std::map<std::string, Place> blocks = {{"tensor", end_},
                                                  {"row", {1, 1, end_.column}},
+                                                 {"column", {1, end_.row, 1}},
                                                  {"1x128", {1, 1, kScaleBlock}},
                                                  {"128x1", {1, kScaleBlock, 1}},
                                                  {"128x128", {1, kScaleBlock, kScaleBlock}}};
