@@ -19,14 +19,11 @@ enum class Grouping : std::uint8_t {
   /// range, such as -1, are written as zeros.
   ids,
   /// The same shapes, with the row at which each group ends in groups [G]. A group starts where the one
-  /// before
-  /// it ends, rounded up to `alignment`. With groups [G + 1], the first entry is where the first group
-  /// starts.
-  /// Rows in no group are left untouched.
+  /// before it ends, rounded up to `alignment`. With groups [G + 1], the first entry is where the first
+  /// group starts. Rows in no group are left untouched.
   offsets,
   /// a [G, M, K] @ b [G, K, N] = out [G, M, N], of which only each matrix's first groups[g] rows are
-  /// computed.
-  /// The rest are left untouched.
+  /// computed. The rest are left untouched.
   counts,
   /// a [M, K] @ b [K, N] = out [G, M, N], where each group sums over its own part of K, as weight gradients
   /// do. `groups` holds offsets along K, as above.
@@ -46,7 +43,8 @@ struct GroupedGemm {
   Scale a_scale = {};
   Scale b_scale = {};
   OutputScale out_scale = {};
-  /// 0 means 128 for ids, and 1 for offsets.
+  /// 0 means 128 for ids, and 1 for offsets. Groups along K with block scales need a multiple of 128, and
+  /// there 0 means 128.
   int alignment = 0;
   /// The rows that a typical group has, which steers the choice of a kernel and never the result. 0 assumes
   /// that the groups share all the rows evenly.

@@ -1,4 +1,5 @@
 // Problem files as people write them, and their limits.
+#include <filesystem>
 #include <fstream>
 
 #include <jitgemm/problem_file.hpp>
@@ -44,6 +45,21 @@ TEST_F(ProblemFile, EverySpellingGivesTheSameProblems) {
       first + R"({"m": "1, 128", "n": 8, "k": 8, "Activation": "GELU-tanh", "comment": {"a": ["# b", 1]}})",
   };
   for (const std::string& text : spellings) EXPECT_EQ(read(text), clean) << text;
+}
+
+TEST(BenchmarkFiles, HoldProblemsThatCanBeWrittenAndGivenBuffers) {
+  int problems = 0;
+  for (const auto& file : std::filesystem::directory_iterator(JITGEMM_BENCHMARKS)) {
+    if (file.path().extension() != ".jsonl") continue;
+    for (const ProblemSet& set : read_problem_file(file.path())) {
+      for (const Problem& problem : set.problems()) {
+        EXPECT_EQ(Problem::parse(problem.to_json()).to_json(), problem.to_json());
+        for (const Operand& operand : problem.operands()) EXPECT_GT(operand.bytes, 0) << problem.to_json();
+        ++problems;
+      }
+    }
+  }
+  EXPECT_GT(problems, 0);
 }
 
 TEST_F(ProblemFile, MessagesGiveThePathAndTheLine) {

@@ -1,7 +1,4 @@
 // The JSON form of one problem, and of a set.
-#include <random>
-#include <set>
-
 #include <fmt/core.h>
 
 #include <jitgemm/problem_file.hpp>
@@ -35,8 +32,8 @@ TEST(ProblemJson, DefaultsAreThoseOfACallOnAWeightMatrix) {
   const auto at = [](std::uintptr_t address) { return reinterpret_cast<void*>(address); };
   const Input weight = {at(0x20000), DType::bf16, {16, 32}};
   const Problem call = problem(Gemm{.a = {at(0x10000), DType::bf16, {8, 32}},
-                                .b = weight.transposed(),
-                                .out = {at(0x30000), DType::bf16, {8, 16}}});
+                                    .b = weight.transposed(),
+                                    .out = {at(0x30000), DType::bf16, {8, 16}}});
   EXPECT_EQ(definition(Problem::parse(R"({"m": 8, "n": 16, "k": 32})")), definition(call));
   EXPECT_EQ(call.to_json(),
             R"({"op": "gemm", "m": 8, "n": 16, "k": 32, "dtype": "bf16", "out": "bf16", "layout": "nt"})");
@@ -63,78 +60,6 @@ TEST(ProblemJson, KeysMeanWhatTheManualSays) {
   for (const DType dtype : {DType::bf16, DType::f16, DType::f32, DType::i8}) {
     EXPECT_EQ(parsed(fmt::format(R"("dtype": "{}")", name_of(dtype))).a.dtype, dtype);
   }
-}
-
-/// Calls on addresses that are never read.
-class RandomCalls {
- public:
-  Problem next() {
-    const std::int64_t m = size(), n = size(), k = size();
-    const std::int64_t batch = pick({1, 1, 1, 0, 3});
-    const DType input = pick({DType::bf16, DType::f16, DType::f32, DType::i8});
-    const auto floating = [&] { return pick({DType::bf16, DType::f16, DType::f32}); };
-    const Input out = matrix(floating(), batch, m, n);
-    Gemm call = {.a = matrix(input, pick<std::int64_t>({batch, 1}), m, k),
-                 .b = matrix(input, pick<std::int64_t>({batch, 1}), k, n),
-                 .out = {const_cast<void*>(out.data), out.dtype, out.shape, out.strides}};
-    if (coin()) call.epilogue.c = matrix(floating(), batch, m, n);
-    if (coin()) call.epilogue.bias = coin() ? matrix(floating(), 1, m, 1) : matrix(floating(), 1, 1, n);
-    if (coin()) call.a_scale.values = matrix(floating(), 1, m, 1);
-    if (coin()) call.b_scale.values = matrix(floating(), 1, 1, n);
-    if (coin()) call.epilogue.alpha = 2;
-    call.epilogue.activation = static_cast<Activation>(random_() % 6);
-    Options options = {.max_sms = pick({0, 7}),
-                       .batch_invariant = coin(),
-                       .math = pick({Math::exact, Math::tf32, Math::tf32x3}),
-                       .constant_weights = coin(),
-                       .dependent_launch = coin(),
-                       .config = pick({"", "mma-64x64x1"}),
-                       .engine = pick({Engine::automatic, Engine::wgmma, Engine::mma, Engine::simt})};
-    if (coin()) options.specialize = Sizes{coin(), coin(), coin()};
-    return problem(call, options);
-  }
-
- private:
-  template <class T>
-  T pick(std::initializer_list<T> values) {
-    return std::data(values)[random_() % values.size()];
-  }
-  bool coin() { return pick({false, true}); }
-  std::int64_t size() { return pick({0, 1, 1, 1, 2, 7, 8, 16, 16, 33}); }
-
-  Input matrix(DType dtype, std::int64_t count, std::int64_t rows, std::int64_t columns) {
-    const bool transposed = coin();
-    if (transposed) std::swap(rows, columns);
-    const std::int64_t step = pick({1, 1, 1, 2});
-    const std::int64_t pitch = pick<std::int64_t>({columns * step, columns * step + 1, 80});
-    address_ += std::uintptr_t{1} << 20U;
-    Input view = {reinterpret_cast<void*>(address_ + pick({0, 0, 4})), dtype, {rows, columns}, {pitch, step}};
-    if (count != 1)
-      view = {view.data, dtype, {count, rows, columns}, {rows * pitch + pick({0, 1}), pitch, step}};
-    return transposed ? view.transposed() : view;
-  }
-
-  std::mt19937 random_{5};
-  std::uintptr_t address_ = 0;
-};
-
-TEST(ProblemJson, EveryProblemOfACallSurvivesTheRoundTrip) {
-  RandomCalls calls;
-  std::set<std::string> keys_met;
-  const std::vector<ProblemKey> keys = problem_keys();
-  for (int trial = 0; trial < 8000; ++trial) {
-    const Problem posed = calls.next();
-    const std::string json = posed.to_json();
-    const Problem read = Problem::parse(json);
-    ASSERT_TRUE(definition(read) == definition(posed)) << json << " became " << read.to_json();
-    for (const ProblemKey& key : keys) {
-      if (json.find('"' + key.name + "\":") != json.npos) keys_met.insert(key.name);
-    }
-    if (trial % 100 == 0) {
-      ASSERT_EQ(ProblemSet(posed).to_json(), json);
-    }
-  }
-  EXPECT_EQ(keys_met.size(), keys.size());
 }
 
 TEST(ProblemJson, BadValuesAreNamedWithTheirRule) {

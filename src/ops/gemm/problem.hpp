@@ -40,12 +40,11 @@ struct Form {
 
 /// What goes with one B: alpha * a_scale * b_scale * (a @ b) + beta * c + bias.
 struct Product {
-  Form b;  ///< row_major, column_major or strided. It has A's type, or each has one of the fp8 types.
-  Form
-      b_scale;  ///< per_column, blocks or absent. Both products of a dual GEMM have the same blocks, or none.
-  Form c;       ///< Laid out like B, or absent.
-  Form bias;    ///< per_column, per_row or absent.
-  Form out;     ///< Where a dual GEMM stores this product: laid out like B, or absent.
+  Form b;        ///< row_major, column_major or strided. It has A's type, or each has one of the fp8 types.
+  Form b_scale;  ///< per_column, blocks or absent. Blocks are the same in both products of a dual GEMM.
+  Form c;        ///< Laid out like B, or absent.
+  Form bias;     ///< per_column, per_row or absent.
+  Form out;      ///< Where a dual GEMM stores this product: laid out like B, or absent.
   bool has_alpha = false;  ///< Whether alpha may be other than 1.
 };
 

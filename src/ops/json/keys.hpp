@@ -21,7 +21,7 @@ struct Choice {
 
 enum class Kind : std::uint8_t {
   size,           ///< Required. In a set of problems it may be a list or a range.
-  optional_size,  ///< The same, but 1 if it is not given.
+  optional_size,  ///< The same, but with a default.
   count,          ///< One whole number.
   flag,           ///< true or false.
   dtype,          ///< A DType.

@@ -1,0 +1,46 @@
+// Every warm call analyses its arguments, so that must never touch the heap.
+#include "problems/fixture.hpp"
+
+namespace {
+thread_local std::size_t allocations = 0;
+}
+
+// The linker sends this program's own calls of operator new here.
+void* real_new(std::size_t bytes) __asm__("__real__Znwm");
+void* counting_new(std::size_t bytes) __asm__("__wrap__Znwm");
+void* counting_new(std::size_t bytes) {
+  ++allocations;
+  return real_new(bytes);
+}
+
+namespace jitgemm::testing {
+namespace {
+
+template <class Operation>
+void expect_no_allocation(const Operation& operation) {
+  const std::size_t before = allocations;
+  const ops::gemm::Call call = ops::gemm::analyze(operation, {});
+  EXPECT_EQ(allocations - before, 0);
+  EXPECT_EQ(definition(problem(operation)), call.problem);
+  EXPECT_GT(allocations - before, 0);  // So they are being counted.
+}
+
+TEST(Analysis, AllocatesNothing) {
+  const Input a{address(0), DType::e4m3, {2, 8, 256}};
+  const Input b{address(1), DType::e4m3, {2, 256, 128}};
+  const Output out{address(2), DType::e4m3, {2, 8, 128}};
+  const Scale a_scale{{address(3), DType::f32, {2, 8, 2}}, {1, 128}};
+  const OutputScale out_scale{{address(4), DType::f32, {2, 8, 1}}, {1, 128}};
+  const CustomEpilogue custom{"return a_name_too_long_for_a_short_string * factor;",
+                              {{"a_name_too_long_for_a_short_string", {address(5), DType::f32, {128}}}},
+                              {{"factor", 2}},
+                              {{"extra", {address(6), DType::f32, {2, 8, 128}}}}};
+  expect_no_allocation(Gemm{a, b, out, {.custom = custom}, a_scale, {}, out_scale});
+  expect_no_allocation(
+      GroupedGemm{a, b, out, Grouping::counts, {address(7), DType::i32, {2}}, {.custom = custom}, a_scale});
+  expect_no_allocation(
+      DualGemm{.a = a, .gate = {b}, .up = {b}, .out = out, .a_scale = a_scale, .custom = custom});
+}
+
+}  // namespace
+}  // namespace jitgemm::testing
