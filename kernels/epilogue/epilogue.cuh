@@ -1,24 +1,31 @@
-// What a warp does with its finished sums, on every engine: reduce, apply the element function, store.
+// What a warp does with its finished sums, on every engine: reduce, apply the formula, quantise, store.
+//
+// A kernel that has a formula includes formula.cuh, and one that quantises output_scales.cuh.
 #pragma once
 
-#include "epilogue/element_function.cuh"
+#include "epilogue/group_members.cuh"
 #include "epilogue/reduce.cuh"
 #include "epilogue/store.cuh"
-#include "scheduler/tile_scheduler.cuh"
 #include "std/type_traits.cuh"
 
 namespace jitgemm::kernels {
 
-/// `kWarps` warps share a tile.
-template <class Config, int kWarps, bool kUseTma>
+/// The formula of a kernel that stores its sums as they are.
+struct NoFormula {};
+
+/// `kWarps` warps share a tile, and each holds `Sums` of it.
+template <class Config, class Sums, int kWarps, bool kUseTma>
 class Epilogue {
  public:
+  using Members = std::conditional_t<Config::kGrouping == Grouping::ids, GroupMembers<Sums, Config::kSwapped>,
+                                     AllMembers>;
+
   /// `unit` is the scheduler's, and `warp` counts within it. `staging` is this warp's own. A cluster's
   /// reduction uses `scratch`, which the main loops of all the block's warps must have left.
-  JITGEMM_DEVICE Epilogue(const GemmParams& params, std::uint32_t unit, std::uint32_t warp,
-                          ptx::SharedAddress staging, ptx::SharedAddress scratch)
+  JITGEMM_DEVICE Epilogue(const GemmParams& params, const FormulaOperand* operands, std::uint32_t unit,
+                          std::uint32_t warp, ptx::SharedAddress staging, ptx::SharedAddress scratch)
       : params_(params),
-        element_function_(params),
+        operands_(operands),
         output_(params, staging),
         worker_(unit / kClusterSize),
         rank_(unit % kClusterSize),
@@ -26,34 +33,34 @@ class Epilogue {
         scratch_(scratch) {}
 
   /// `place` is that of this warp's fragment.
-  template <class Sums>
-  JITGEMM_DEVICE void run(Sums& sums, const WorkItem& item, const Place& place) {
+  JITGEMM_DEVICE void run(Sums& sums, const WorkItem& item, const Place& place, Members members) {
     if (!reduce(sums, item, place.is_live())) return;
-    if constexpr (std::is_same_v<typename Config::Out::Element, std::int32_t>) {
-      output_.store(sums, place);
-    } else if constexpr (std::is_same_v<typename Sums::Value, float>) {
-      finish(sums, place);
+    members.settle();
+    if constexpr (std::is_same_v<typename Config::Formula, NoFormula>) {
+      finish(sums, place, members);
     } else {
-      typename Sums::template Of<float> values;
-#pragma unroll
-      for (int i = 0; i < Sums::kValues; ++i) values[i] = static_cast<float>(sums[i]);
-      finish(values, place);
+      typename Sums::template Of<float, Sums::kColumns / Config::kProducts> results;
+      using Operands = typename Config::Formula::Operands;
+      Operands::template evaluate<Config>(sums, results, members, params_, operands_, place,
+                                          typename Operands::Indices{});
+      finish(results, place, members);
     }
   }
 
   JITGEMM_DEVICE void drain() const { output_.drain(); }
 
  private:
-  static constexpr int kClusterSize = TileScheduler<Config>::kClusterSize;
+  static constexpr int kClusterSize = kClusterSizeOf<Config>;
 
   template <class Values>
-  JITGEMM_DEVICE void finish(Values& values, const Place& place) {
-    element_function_.apply(values, place);
+  JITGEMM_DEVICE void finish(Values& values, const Place& place, const Members& members) {
+    members.clear_strangers(values);
+    if constexpr (Config::OutScales::kPresent)
+      Config::OutScales::template apply<typename Config::Out::Element>(values, params_, place);
     output_.store(values, place);
   }
 
   /// Whether this warp now holds totals that belong in the output.
-  template <class Sums>
   JITGEMM_DEVICE bool reduce(Sums& sums, const WorkItem& item, bool live) const {
     if constexpr (Config::kReduction == Reduction::cluster) {
       return reduce_in_cluster<kClusterSize>(sums, live, warp_, rank_, scratch_);
@@ -66,14 +73,11 @@ class Epilogue {
   }
 
   const GemmParams& params_;
-  ElementFunction<Config> element_function_;
-  OutputStore<typename Config::Out, Config::kStagingBuffers, kUseTma> output_;
+  const FormulaOperand* operands_;
+  OutputStore<typename Config::Out, Config::kStagingBuffers, kUseTma, groups_tokens(Config::kGrouping)>
+      output_;
   std::uint32_t worker_, rank_, warp_;
   ptx::SharedAddress scratch_;
 };
-
-/// Integer products are summed exactly, and all others in fp32.
-template <class Element>
-using SumOf = std::conditional_t<std::is_same_v<Element, std::int8_t>, std::int32_t, float>;
 
 }  // namespace jitgemm::kernels

@@ -11,11 +11,25 @@
 
 namespace jitgemm::kernels {
 
+/// Stores two neighbours in a row, as far as they are live. `out` and `place` are at the lane's first
+/// element.
+template <class Form>
+JITGEMM_DEVICE void store_pair(const MatrixPointer<Form>& out, const Place& place, int row, int column,
+                               Packet<typename Form::Element, 2> pair) {
+  const bool live = row < place.live_rows && column < place.live_columns;
+  if constexpr (Form::kLayout == Layout::row_major && Form::kAligned) {
+    ptx::store_global(reinterpret_cast<decltype(pair)*>(out.at(row, column)), pair, live);
+  } else {
+    ptx::store_global(out.at(row, column), pair.values[0], live);
+    ptx::store_global(out.at(row, column + 1), pair.values[1], live && column + 1 < place.live_columns);
+  }
+}
+
 /// A lane holds only two neighbours in a row, so storing from registers writes memory in scraps. Given
 /// staging buffers, a warp instead gathers strips of 16 rows by 128 bytes in shared memory and writes whole
 /// lines: with the copy engine if `kUseTma`, and otherwise with its own threads. Warps never wait for each
-/// other.
-template <class Form, int kBuffers, bool kUseTma>
+/// other. With `kRowsEndEarly`, rows that are not live may still lie within the output.
+template <class Form, int kBuffers, bool kUseTma, bool kRowsEndEarly>
 class OutputStore {
  public:
   using Out = typename Form::Element;
@@ -106,7 +120,10 @@ class OutputStore {
   JITGEMM_DEVICE void write_with_tma(ptx::SharedAddress buffer, const Place& place) const {
     ptx::fence_for_async_proxy();
     ptx::sync_warp();
-    if (ptx::elect_one() && place.is_live()) {
+    if (kRowsEndEarly && place.live_rows < kFragmentRows) {
+      // The copy engine clips a box only at the output's edge.
+      if (place.is_live()) write_with_threads(buffer, place);
+    } else if (ptx::elect_one() && place.is_live()) {
       ptx::tma_store(params_.out_map, {place.column, place.row, place.batch.offset(params_.out_steps.along)},
                      buffer);
     }
@@ -144,16 +161,8 @@ class OutputStore {
     for (int cell_column = first_cell; cell_column < Values::kCellColumns; ++cell_column) {
 #pragma unroll
       for (int cell_row = 0; cell_row < Values::kCellRows; ++cell_row) {
-        const int row = Values::row_of(cell_row);
-        const int column = cell_column * kCellSize;
-        const bool live = row < place.live_rows && column < place.live_columns;
-        const Pair pair = pair_at(values, cell_row, cell_column);
-        if constexpr (Form::kLayout == Layout::row_major && Form::kAligned) {
-          ptx::store_global(reinterpret_cast<Pair*>(out.at(row, column)), pair, live);
-        } else {
-          ptx::store_global(out.at(row, column), pair.values[0], live);
-          ptx::store_global(out.at(row, column + 1), pair.values[1], live && column + 1 < place.live_columns);
-        }
+        store_pair(out, place, Values::row_of(cell_row), cell_column * kCellSize,
+                   pair_at(values, cell_row, cell_column));
       }
     }
   }

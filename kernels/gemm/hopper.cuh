@@ -1,6 +1,7 @@
 // The Hopper skeleton: a persistent block in which one thread loads and whole warpgroups multiply.
 //
 // - The producer, one thread, fills a ring of stages through the copy engine and runs ahead across tiles.
+// - Where there are block scales, a second producer, one warp, adds them to each stage.
 // - Each consumer, a warpgroup, multiplies the stages with wgmma and then runs the epilogue.
 //
 // Consumers either split every tile by rows (cooperative), or two take alternate tiles (ping-pong). The first
@@ -10,15 +11,16 @@
 #include "epilogue/epilogue.cuh"
 #include "mainloop/pipeline.cuh"
 #include "mainloop/tma_loader.cuh"
+#include "mainloop/trim_depth.cuh"
 #include "mainloop/wgmma_loop.cuh"
-#include "scheduler/tile_scheduler.cuh"
+#include "scheduler/group_scheduler.cuh"
 
 namespace jitgemm::kernels {
 
 template <class Config>
 class HopperGemm {
  public:
-  JITGEMM_DEVICE static void run(const GemmParams& params) {
+  JITGEMM_DEVICE static void run(const GemmParams& params, const FormulaOperand* operands) {
     // Without the shuffle, the compiler derives the address from a slow special register again for every
     // stage.
     const ptx::SharedAddress shared = ptx::shuffle(ptx::shared_base(), 0);
@@ -36,29 +38,40 @@ class HopperGemm {
     if (warp < kWarpgroupWarps) {
       if constexpr (kMovesRegisters) ptx::shrink_registers<kProducerRegisters>();
       if (warp == 0 && ptx::elect_one()) produce(params, ring);
+      if constexpr (Scales::kPresent) {
+        if (warp == 1) produce_scales(params, ring);
+      }
     } else {
       if constexpr (kMovesRegisters) ptx::grow_registers<kConsumerRegisters>();
-      consume(params, ring, warp - kWarpgroupWarps);
+      consume(params, operands, ring, warp - kWarpgroupWarps);
     }
   }
 
  private:
   using Element = typename Config::Left::Element;
-  using Scheduler = TileScheduler<Config>;
+  using Scheduler = SchedulerFor<Config>;
+  using Scales = ScaleTile<Config>;
+  static constexpr bool kGrouped = Config::kGrouping != Grouping::none;
 
   static constexpr int kSlabs = Config::kTileDepth * sizeof(Element) / kLineBytes;
   using LeftTile = OperandTile<typename Config::Left, Config::kTileRows, kSlabs>;
   using RightTile = OperandTile<typename Config::Right, Config::kTileColumns, kSlabs>;
-  static constexpr HopperLayout kLayout{LeftTile::kSlabBytes, RightTile::kSlabBytes, kSlabs, Config::kStages,
-                                        Config::kConsumers* kWarpgroupWarps* Config::kStagingBuffers};
+  static constexpr int kConsumerWarps = Config::kConsumers * kWarpgroupWarps;
+  static constexpr auto kLayout =
+      HopperLayout(LeftTile::kSlabBytes, RightTile::kSlabBytes, Scales::kSlabBytes, kSlabs, Config::kStages,
+                   kConsumerWarps* Config::kStagingBuffers);
 
   static constexpr int kConsumersPerTile = Config::kPingPong ? 1 : Config::kConsumers;
   static constexpr int kWarpsPerTile = kConsumersPerTile * kWarpgroupWarps;
   static constexpr int kRowBlocks = (Config::kTileRows / kConsumersPerTile + kWgmmaRows - 1) / kWgmmaRows;
-  using Sums = Fragment<SumOf<Element>, kRowBlocks, Config::kTileColumns, kWgmmaRows>;
+  /// Consumers take the tile's blocks of 64 rows in turn, so that they share the work of a ragged tile
+  /// evenly.
+  using Sums = Fragment<TotalOf<Config>, kRowBlocks, Config::kTileColumns, kConsumersPerTile * kWgmmaRows>;
 
   static constexpr int kSharingBlocks = Config::kClusterRows * Config::kClusterColumns;
-  using Ring = Pipeline<Config::kStages, kLayout.stage_bytes, kWarpsPerTile, kSharingBlocks>;
+  using Ring =
+      Pipeline<Config::kStages, kLayout.stage_bytes, Scales::kPresent ? 2 : 1, kWarpsPerTile, kSharingBlocks>;
+  using MainLoop = WgmmaLoop<Config, LeftTile, RightTile, Sums, Ring>;
 
   static constexpr bool kStoresWithTma = Config::Out::kAligned && Config::kStagingBuffers > 0;
 
@@ -70,23 +83,30 @@ class HopperGemm {
   static constexpr int kConsumerRegisters =
       kFirstRegisters + (kFirstRegisters - kProducerRegisters) / Config::kConsumers;
 
-  enum NamedBarrier : std::uint32_t { kFirstConsumersTurn = 1, kSecondConsumersTurn, kRingIsFree };
+  enum NamedBarrier : std::uint32_t {
+    kFirstConsumersTurn = 1,
+    kSecondConsumersTurn,
+    kRingIsFree,
+    kStageIsTrimmed
+  };
   static constexpr int kConsumerThreads = Config::kConsumers * kWarpgroupThreads;
 
   JITGEMM_DEVICE static void prefetch_tensor_maps(const GemmParams& params) {
     if (!ptx::elect_one() || size_of<Config::kDepth>(params.depth) == 0) return;
     ptx::prefetch_tensor_map(params.left_map);
-    ptx::prefetch_tensor_map(params.right_map);
+#pragma unroll
+    for (int product = 0; product < Config::kProducts; ++product)
+      ptx::prefetch_tensor_map(params.right_maps[product]);
     if constexpr (kStoresWithTma) ptx::prefetch_tensor_map(params.out_map);
   }
 
   JITGEMM_DEVICE static void produce(const GemmParams& params, const Ring& ring) {
     const std::uint32_t rank = ptx::block_index() % kSharingBlocks;
     // Blocks side by side share left, and blocks above each other share right.
-    TmaLoader<LeftTile, Config::kClusterColumns> left(params.left_map, params.left_steps, params.left_streams,
-                                                      rank);
-    TmaLoader<RightTile, Config::kClusterRows> right(params.right_map, params.right_steps,
-                                                     params.right_streams, rank);
+    TmaLoader<LeftTile, Config::kClusterColumns, 1> left(&params.left_map, &params.left, params.left_streams,
+                                                         rank);
+    TmaLoader<RightTile, Config::kClusterRows, Config::kProducts> right(params.right_maps, params.rights,
+                                                                        params.right_streams, rank);
     const auto load_left = [&](std::uint32_t block, std::uint32_t stage) {
       left.load(block, ring.data(stage), ring.full_barrier(stage));
     };
@@ -94,14 +114,17 @@ class HopperGemm {
       right.load(block, ring.data(stage) + LeftTile::kBytes, ring.full_barrier(stage));
     };
 
+    if constexpr (kGrouped) ptx::wait_for_previous_kernel();  // It says where the groups are.
     Scheduler scheduler(params, ptx::block_index());
+    // Otherwise the host launches no block without work.
+    if (kGrouped && !scheduler.has_next()) return;
     WorkItem item;
     const auto seek_next_item = [&] {
       item = scheduler.next();
       left.seek(item.place.batch, item.place.row);
       right.seek(item.place.batch, item.place.column);
     };
-    seek_next_item();  // The host launches no block without work.
+    seek_next_item();
 
     // While the previous kernel ends, the weights can be on their way: into L2, which is always safe, or
     // right into the ring if the caller has promised that they are constant.
@@ -140,41 +163,99 @@ class HopperGemm {
     ring.drain(cursor);
   }
 
+  JITGEMM_DEVICE static void produce_scales(const GemmParams& params, const Ring& ring) {
+    const ScaleLoader<Config, kWarpThreads> loader(params, lane_index());
+    typename Ring::Cursor cursor;
+    ptx::wait_for_previous_kernel();
+#pragma unroll 1
+    for (Scheduler scheduler(params, ptx::block_index()); scheduler.has_next();) {
+      const WorkItem item = scheduler.next();
+#pragma unroll 1
+      for (std::uint32_t block = item.first_block; block < item.first_block + item.blocks; ++block) {
+        ring.wait_until_free(cursor);
+#pragma unroll
+        for (int slab = 0; slab < kSlabs; ++slab) {
+          loader.load(item.place, block * kSlabs + slab,
+                      ring.data(0) + kLayout.scales + (cursor.stage * kSlabs + slab) * Scales::kSlabBytes);
+        }
+        ring.publish(cursor);
+        cursor.advance();
+      }
+    }
+    ptx::async_copy_commit();
+    ptx::async_copy_wait<0>();
+  }
+
+  /// Runs the main loop on as few of a consumer's blocks of rows as hold `used_rows`. Only groups are ragged
+  /// often enough for that to be worth the code.
+  template <int kBlocks, class Prepare, class Callback>
+  JITGEMM_DEVICE static void multiply(MainLoop& main_loop, Sums& sums, std::uint32_t blocks, int used_rows,
+                                      Prepare prepare, Callback all_started) {
+    if constexpr (groups_tokens(Config::kGrouping) && !Config::kSwapped &&
+                  kBlocks > (kConsumersPerTile > 1 ? 0 : 1)) {
+      if (used_rows <= (kBlocks - 1) * Sums::kBlockStride)
+        return multiply<kBlocks - 1>(main_loop, sums, blocks, used_rows, prepare, all_started);
+    }
+    main_loop.template run<kBlocks>(sums, blocks, prepare, all_started);
+  }
+
+  /// What comes from memory is the same in every lane, but the compiler must be told so, or it takes wgmma's
+  /// descriptors out of the uniform registers.
+  template <class Number>
+  JITGEMM_DEVICE static Number uniform(Number value) {
+    return kGrouped ? static_cast<Number>(ptx::shuffle(value, 0)) : value;
+  }
+
   /// `warp` counts the consumers' warps.
-  JITGEMM_DEVICE static void consume(const GemmParams& params, const Ring& ring, std::uint32_t warp) {
+  JITGEMM_DEVICE static void consume(const GemmParams& params, const FormulaOperand* operands,
+                                     const Ring& ring, std::uint32_t warp) {
+    using TileEpilogue = Epilogue<Config, Sums, kWarpsPerTile, kStoresWithTma>;
     const std::uint32_t consumer = warp / kWarpgroupWarps;
-    const std::uint32_t first_row = consumer % kConsumersPerTile * kRowBlocks * kWgmmaRows;
+    const std::uint32_t first_row = consumer % kConsumersPerTile * kWgmmaRows;
     const std::uint32_t warp_row = first_row + warp % kWarpgroupWarps * kFragmentRows;
     const ptx::SharedAddress staging =
         ring.data(0) + kLayout.staging + warp * Config::kStagingBuffers * kStagingBytes;
-    Scheduler scheduler(params, ptx::block_index());
-    WgmmaLoop<LeftTile, RightTile, Sums, typename Config::Accumulation, Ring> main_loop(ring, first_row);
+    MainLoop main_loop(ring, ring.data(0) + kLayout.scales, first_row, warp_row);
+    TileEpilogue epilogue(params, operands, ptx::block_index(), warp % kWarpsPerTile, staging, ring.data(0));
 
     ptx::wait_for_previous_kernel();
     ptx::allow_next_kernel();
-    Epilogue<Config, kWarpsPerTile, kStoresWithTma> epilogue(params, ptx::block_index(), warp % kWarpsPerTile,
-                                                             staging, ring.data(0));
+    Scheduler scheduler(params, ptx::block_index());
 #pragma unroll 1
-    for (std::uint32_t turn = 0; scheduler.has_next(); ++turn) {
+    for (std::uint32_t turn = 0; uniform(scheduler.has_next()); ++turn) {
       const WorkItem item = scheduler.next();
+      const std::uint32_t blocks = uniform(item.blocks);
       if (Config::kPingPong && turn % 2 != consumer) {
-        main_loop.skip(item.blocks);
+        main_loop.skip(blocks);
         continue;
       }
+      const Place place = item.place.from(warp_row, 0);
+      const typename TileEpilogue::Members members(params, item, place);
       // The first wgmma could overwrite the sums instead. But to ptxas the last tile's would then still be
       // live, and every epilogue would work on a copy.
       Sums sums{};
       // Taking turns is not only for speed. A barrier's parity tells two laps apart and no more, so a
       // consumer may wait for its first stage only when the other has seen all the stages before it.
       if (Config::kPingPong && turn > 0) ptx::barrier_sync(kFirstConsumersTurn + consumer, kConsumerThreads);
-      main_loop.run(sums, item.blocks, [&] {
+      const auto trim = [&](std::uint32_t block, ptx::SharedAddress stage) {
+        if constexpr (Config::kGrouping == Grouping::depth) {
+          constexpr int kThreads = kWarpsPerTile * kWarpThreads;
+          const std::uint32_t thread = warp % kWarpsPerTile * kWarpThreads + lane_index();
+          if (!trim_depth<LeftTile, RightTile, kThreads>(item, block, stage, thread)) return;
+          ptx::fence_for_async_proxy();
+          ptx::barrier_sync(kStageIsTrimmed, kThreads);
+        }
+      };
+      const auto pass_turn = [&] {
         if (Config::kPingPong && scheduler.has_next())
           ptx::barrier_arrive(kSecondConsumersTurn - consumer, kConsumerThreads);
-      });
+      };
+      multiply<kRowBlocks>(main_loop, sums, blocks, uniform(item.used_tokens) - static_cast<int>(first_row),
+                           trim, pass_turn);
       // A cluster that splits the depth has one tile only, so the ring can hold the partial sums.
       if constexpr (Config::kReduction == Reduction::cluster)
         ptx::barrier_sync(kRingIsFree, kConsumerThreads);
-      epilogue.run(sums, item, item.place.from(warp_row, 0));
+      epilogue.run(sums, item, place, members);
     }
 
     // A block's shared memory must last while a peer may still read its partial sums.

@@ -82,16 +82,21 @@ JITGEMM_DEVICE void pack_patch(const PackJob& job, std::uint32_t patch) {
 
 template <class Config>
 JITGEMM_DEVICE void pack_operands(const PackParams& params) {
+  using Writer = typename Config::Writer;
   ptx::wait_for_previous_kernel();
   ptx::allow_next_kernel();
+  const std::uint32_t left_end = params.left.patches;
+  const std::uint32_t right_end = left_end + params.right.patches;
 #pragma unroll 1
-  for (std::uint32_t patch = ptx::block_index(); patch < params.left.patches + params.right.patches;
+  for (std::uint32_t patch = ptx::block_index(); patch < right_end + params.second_right.patches;
        patch += ptx::block_count()) {
-    if (patch < params.left.patches) {
-      if constexpr (Config::Left::kPresent)
-        pack_patch<typename Config::Left, typename Config::Writer>(params.left, patch);
-    } else if constexpr (Config::Right::kPresent) {
-      pack_patch<typename Config::Right, typename Config::Writer>(params.right, patch - params.left.patches);
+    if (patch < left_end) {
+      if constexpr (Config::Left::kPresent) pack_patch<typename Config::Left, Writer>(params.left, patch);
+    } else if (patch < right_end) {
+      if constexpr (Config::Right::kPresent)
+        pack_patch<typename Config::Right, Writer>(params.right, patch - left_end);
+    } else if constexpr (Config::SecondRight::kPresent) {
+      pack_patch<typename Config::SecondRight, Writer>(params.second_right, patch - right_end);
     }
   }
 }

@@ -77,7 +77,7 @@ JITGEMM_DEVICE Words<kCount> bytes_as_f16(Words<kCount> words, int parity) {
   return words;
 }
 
-/// With `kSplits`, fp32 inputs are split into two tf32 parts, as SplitAccumulation describes for wgmma.
+/// With `kSplits`, fp32 inputs are split into two tf32 parts, as WgmmaLoop describes.
 template <class LeftTile, class RightTile, class Sums, bool kSplits>
 class MmaMultiplier {
  public:

@@ -1,6 +1,6 @@
 // The barrier protocol between a producer that fills a ring of stages and the consumers that read them.
 //
-// Each stage has two barriers. "Full" ends a phase when the producer has arrived and the bytes that it
+// Each stage has two barriers. "Full" ends a phase when each producer has arrived and the bytes that it
 // announced have landed. "Empty" ends one when every warp that reads the stage has released it, in every
 // block that receives the same multicast, since the next load overwrites the stage in all of them.
 #pragma once
@@ -33,7 +33,7 @@ struct RingCursor {
 };
 
 /// `kReaderWarps` warps read each stage in each of `kSharingBlocks` blocks.
-template <int kStages, int kStageBytes, int kReaderWarps, int kSharingBlocks>
+template <int kStages, int kStageBytes, int kProducers, int kReaderWarps, int kSharingBlocks>
 class Pipeline {
  public:
   using Cursor = RingCursor<kStages>;
@@ -45,7 +45,7 @@ class Pipeline {
   JITGEMM_DEVICE void initialize() const {
 #pragma unroll
     for (int stage = 0; stage < kStages; ++stage) {
-      ptx::mbarrier_init(full_barrier(stage), 1);
+      ptx::mbarrier_init(full_barrier(stage), kProducers);
       ptx::mbarrier_init(empty_barrier(stage), kReaderWarps * kSharingBlocks);
     }
     ptx::mbarrier_init_fence();
@@ -58,10 +58,22 @@ class Pipeline {
     return barriers_ + stage * kBarrierBytes;
   }
 
-  /// The producer waits until the stage is free, which on the first lap it is, and announces its loads.
-  JITGEMM_DEVICE void acquire(Cursor cursor, std::uint32_t bytes) const {
+  /// On the first lap every stage is free.
+  JITGEMM_DEVICE void wait_until_free(Cursor cursor) const {
     ptx::mbarrier_wait(empty_barrier(cursor.stage), cursor.phase ^ 1);
+  }
+
+  /// The producer of the tiles waits for the stage, and announces its loads.
+  JITGEMM_DEVICE void acquire(Cursor cursor, std::uint32_t bytes) const {
+    wait_until_free(cursor);
     ptx::mbarrier_arrive_and_expect(full_barrier(cursor.stage), bytes);
+  }
+
+  /// A producer that is a whole warp says that its stores are done and its asynchronous copies under way.
+  JITGEMM_DEVICE void publish(Cursor cursor) const {
+    ptx::async_copy_arrive(full_barrier(cursor.stage));
+    ptx::sync_warp();
+    if (lane_index() == 0) ptx::mbarrier_arrive(full_barrier(cursor.stage));
   }
 
   /// The producer's last act. Peers arrive on this block's barriers, so the block must last until they all
@@ -70,8 +82,7 @@ class Pipeline {
   JITGEMM_DEVICE void drain(Cursor cursor) const {
     if constexpr (kSharingBlocks > 1) {
 #pragma unroll 1
-      for (int i = 0; i < kStages; ++i, cursor.advance())
-        ptx::mbarrier_wait(empty_barrier(cursor.stage), cursor.phase ^ 1);
+      for (int i = 0; i < kStages; ++i, cursor.advance()) wait_until_free(cursor);
     }
   }
 

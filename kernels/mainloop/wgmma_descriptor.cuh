@@ -17,7 +17,7 @@ class WgmmaDescriptor {
   JITGEMM_DEVICE explicit WgmmaDescriptor(ptx::SharedAddress tile)
       : low_(((tile & kAddressMask) / kChunkBytes) | (kLeadingOffset << 16)) {}
 
-  /// For the rows from `row` on, a multiple of 64, and one step of one slab's depth.
+  /// For the rows from `row` on, a multiple of 8 or of a box, and one step of one slab's depth.
   [[nodiscard]] JITGEMM_DEVICE std::uint64_t at(int row, int slab, int step) const {
     constexpr int kStepBytes =
         Tile::kDepthIsContiguous ? kWgmmaDepthBytes : Tile::kBoxBytes / kWgmmaStepsPerSlab;

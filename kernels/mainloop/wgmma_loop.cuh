@@ -1,113 +1,161 @@
 // A consumer warpgroup's main loop: multiplies stage after stage into its fragments.
 #pragma once
 
+#include "mainloop/block_scales.cuh"
 #include "mainloop/wgmma_descriptor.cuh"
 #include "ptx/wgmma.cuh"
 #include "tile/fragment.cuh"
 
 namespace jitgemm::kernels {
 
-/// Adds straight into the sums, and keeps one stage's wgmmas running while it starts the next stage's.
-struct DirectAccumulation {
-  /// Which slab of each operand goes into one of a stage's products.
-  JITGEMM_DEVICE static constexpr int products(int slabs) { return slabs; }
-  JITGEMM_DEVICE static constexpr int left_slab(int product) { return product; }
-  JITGEMM_DEVICE static constexpr int right_slab(int product) { return product; }
-  static constexpr bool kPromotes = false;
-};
-
-/// For fp32 split into two tf32 parts: a stage holds a slab of high parts, then one of low parts. The product
-/// of the two low parts is below fp32's precision and is left out. Tensor cores round toward zero as they
-/// add, which over a long depth would undo the split, so each stage's sum is promoted: added to the total in
-/// ordinary fp32.
-struct SplitAccumulation {
-  JITGEMM_DEVICE static constexpr int products(int /*slabs*/) { return 3; }
-  JITGEMM_DEVICE static constexpr int left_slab(int product) { return product == 0 ? 1 : 0; }
-  JITGEMM_DEVICE static constexpr int right_slab(int product) { return product == 1 ? 1 : 0; }
-  static constexpr bool kPromotes = true;
-};
-
-template <class LeftTile, class RightTile, class Sums, class Accumulation, class Pipeline>
+/// Tensor cores round toward zero as they add, and for fp8 keep only about 14 bits. Where that will not do,
+/// or each slab has scales of its own, Config::kPieceColumns is set. The loop then multiplies piece by piece,
+/// each one slab deep, 64 rows high and that wide, and promotes each into the totals. Otherwise wgmma adds
+/// straight into them.
+///
+/// Under Config::kSplitsInputs a stage holds fp32 as a slab of high tf32 parts and one of low parts, and a
+/// piece is three products. That of the two low parts is below fp32's precision, and is left out.
+template <class Config, class LeftTile, class RightTile, class Sums, class Pipeline>
 class WgmmaLoop {
  public:
-  /// The warpgroup's rows of the tile start at `first_row`.
-  JITGEMM_DEVICE WgmmaLoop(const Pipeline& pipeline, std::uint32_t first_row)
-      : pipeline_(pipeline), left_offset_(first_row * kLineBytes) {}
+  /// The warp's rows of the tile start at `warp_row`, and its warpgroup's at `first_row`.
+  JITGEMM_DEVICE WgmmaLoop(const Pipeline& pipeline, ptx::SharedAddress scales, std::uint32_t first_row,
+                           std::uint32_t warp_row)
+      : pipeline_(pipeline), scales_(scales), left_offset_(first_row * kLineBytes), warp_row_(warp_row) {}
 
   /// Passes over stages that another warpgroup consumes.
   JITGEMM_DEVICE void skip(std::uint32_t blocks) { cursor_.skip(blocks); }
 
-  /// Adds the product over the next `blocks` stages to `sums`. Calls `all_started` once the last wgmma is
-  /// under way.
-  template <class Callback>
-  JITGEMM_DEVICE void run(Sums& sums, std::uint32_t blocks, Callback all_started) {
-    if constexpr (Accumulation::kPromotes) {
+  /// Adds the product over the next `blocks` stages to the first `kRowBlocks` blocks of rows of `sums`. Calls
+  /// `prepare(block, address)` when a stage has landed, and `all_started` once the last wgmma is under way.
+  template <int kRowBlocks, class Prepare, class Callback>
+  JITGEMM_DEVICE void run(Sums& sums, std::uint32_t blocks, Prepare prepare, Callback all_started) {
+    std::uint32_t previous = 0;
 #pragma unroll 1
-      for (std::uint32_t block = 0; block < blocks; ++block) {
-        Sums stage_sums;
-        const std::uint32_t stage = start_stage(stage_sums, false);
-        finish(stage_sums);
+    for (std::uint32_t block = 0; block < blocks; ++block) {
+      const std::uint32_t stage = cursor_.stage;
+      const Operands operands{WgmmaDescriptor<LeftTile>(pipeline_.data(stage) + left_offset_),
+                              WgmmaDescriptor<RightTile>(pipeline_.data(stage) + LeftTile::kBytes)};
+      pipeline_.wait_until_full(cursor_);
+      prepare(block, pipeline_.data(stage));
+      if constexpr (kRowBlocks == 0) {
+        ptx::sync_warp();
         pipeline_.release(stage);
-#pragma unroll
-        for (int i = 0; i < Sums::kValues; ++i) sums[i] += stage_sums[i];
-      }
-      all_started();
-    } else {
-      std::uint32_t running = 0;
-#pragma unroll 1
-      for (std::uint32_t block = 0; block < blocks; ++block) {
-        const std::uint32_t started = start_stage(sums, true);
+      } else if constexpr (kPromotes) {
+        promote_stage<kRowBlocks>(sums, operands, stage);
+      } else {
+        // One stage's wgmmas keep running while the next stage's are started.
+        start_stage<kRowBlocks>(sums, operands);
         ptx::wgmma_wait<1>();
-        if (block > 0) pipeline_.release(running);
-        running = started;
+        if (block > 0) pipeline_.release(previous);
+        previous = stage;
       }
-      all_started();
-      finish(sums);
-      if (blocks > 0) pipeline_.release(running);
+      cursor_.advance();
+    }
+    all_started();
+    if constexpr (kRowBlocks > 0 && !kPromotes) {
+      wait_for<0>(sums);
+      if (blocks > 0) pipeline_.release(previous);
     }
   }
 
  private:
-  using Instruction = ptx::Wgmma<typename LeftTile::Element, typename RightTile::Element, Sums::kColumns>;
+  static constexpr bool kPromotes = Config::kPieceColumns > 0;
+  static constexpr int kWidth = kPromotes ? Config::kPieceColumns : Sums::kColumns;
+  using Piece = Fragment<SumOf<typename LeftTile::Element>, 1, kWidth, kWgmmaRows>;
 
-  /// Waits for the next stage, starts its wgmmas as one group, and returns its number.
-  JITGEMM_DEVICE std::uint32_t start_stage(Sums& sums, bool accumulate) {
-    const std::uint32_t stage = cursor_.stage;
-    const WgmmaDescriptor<LeftTile> left(pipeline_.data(stage) + left_offset_);
-    const WgmmaDescriptor<RightTile> right(pipeline_.data(stage) + LeftTile::kBytes);
-    pipeline_.wait_until_full(cursor_);
-    // A branch between the fence and the commit would make ptxas wait for each wgmma in turn.
+  struct Operands {
+    WgmmaDescriptor<LeftTile> left;
+    WgmmaDescriptor<RightTile> right;
+  };
+
+  template <class Values>
+  JITGEMM_DEVICE static void start(Values& values, std::uint64_t left, std::uint64_t right, bool accumulate) {
+    ptx::Wgmma<typename LeftTile::Element, typename RightTile::Element, kWidth>::template start<
+        !LeftTile::kDepthIsContiguous, !RightTile::kDepthIsContiguous>(values, left, right, accumulate);
+  }
+
+  /// Waits for all but the `kPending` latest groups of wgmmas, after which `values` may be read.
+  template <int kPending, class Values>
+  JITGEMM_DEVICE static void wait_for(Values& values) {
+    ptx::wgmma_wait<kPending>();
+#pragma unroll
+    for (int i = 0; i < Values::kValues; ++i) ptx::pin_register(values[i]);
+  }
+
+  /// A branch between the fence and the commit would make ptxas wait for each wgmma in turn.
+  template <int kRowBlocks>
+  JITGEMM_DEVICE static void start_stage(Sums& sums, const Operands& operands) {
     ptx::wgmma_fence();
 #pragma unroll
-    for (int product = 0; product < Accumulation::products(LeftTile::kSlabs); ++product) {
+    for (int slab = 0; slab < LeftTile::kSlabs; ++slab) {
 #pragma unroll
       for (int step = 0; step < kWgmmaStepsPerSlab; ++step) {
 #pragma unroll
-        for (int block = 0; block < Sums::kRowBlocks; ++block) {
-          Instruction::template start<!LeftTile::kDepthIsContiguous, !RightTile::kDepthIsContiguous>(
-              sums.values[block], left.at(block * kWgmmaRows, Accumulation::left_slab(product), step),
-              right.at(0, Accumulation::right_slab(product), step), accumulate || product > 0 || step > 0);
+        for (int block = 0; block < kRowBlocks; ++block) {
+          start(sums.values[block], operands.left.at(block * Sums::kBlockStride, slab, step),
+                operands.right.at(0, slab, step), true);
         }
       }
     }
     ptx::wgmma_commit();
-    cursor_.advance();
-    return stage;
   }
 
-  /// Waits for every wgmma, after which the sums may be read and the last stage refilled.
-  JITGEMM_DEVICE static void finish(Sums& sums) {
-    ptx::wgmma_wait<0>();
+  /// Where a piece lies in a stage and in the warp's fragment.
+  struct PiecePlace {
+    int slab, row_block, column;
+  };
+
+  JITGEMM_DEVICE static void start_piece(Piece& piece, const Operands& operands, PiecePlace place) {
+    ptx::wgmma_fence();
 #pragma unroll
-    for (auto& block : sums.values) {
+    for (int product = 0; product < (Config::kSplitsInputs ? 3 : 1); ++product) {
+      const int left_slab = Config::kSplitsInputs ? product == 0 : place.slab;
+      const int right_slab = Config::kSplitsInputs ? product == 1 : place.slab;
 #pragma unroll
-      for (auto& sum : block) ptx::pin_register(sum);
+      for (int step = 0; step < kWgmmaStepsPerSlab; ++step) {
+        start(piece.values[0], operands.left.at(place.row_block * Sums::kBlockStride, left_slab, step),
+              operands.right.at(place.column, right_slab, step), product > 0 || step > 0);
+      }
+    }
+    ptx::wgmma_commit();
+  }
+
+  /// While a piece is promoted, the tensor cores work for another warpgroup, or on the next piece if there
+  /// are registers for two.
+  template <int kRowBlocks>
+  JITGEMM_DEVICE void promote_stage(Sums& sums, const Operands& operands, std::uint32_t stage) const {
+    constexpr int kAcross = Sums::kColumns / kWidth;
+    constexpr int kPieces = (Config::kSplitsInputs ? 1 : LeftTile::kSlabs) * kRowBlocks * kAcross;
+    constexpr int kAhead = Config::kPiecesInFlight - 1;
+    const auto place_of = [](int piece) {
+      return PiecePlace{piece / kAcross / kRowBlocks, piece / kAcross % kRowBlocks, piece % kAcross * kWidth};
+    };
+    Piece pieces[Config::kPiecesInFlight];
+    if constexpr (kAhead > 0) start_piece(pieces[0], operands, place_of(0));
+#pragma unroll
+    for (int i = 0; i < kPieces; ++i) {
+      const bool starts_another = i + kAhead < kPieces;
+      if (starts_another)
+        start_piece(pieces[(i + kAhead) % Config::kPiecesInFlight], operands, place_of(i + kAhead));
+      const auto [slab, row_block, column] = place_of(i);
+      const PieceScales<Config, Piece> scales(
+          scales_ + (stage * LeftTile::kSlabs + slab) * ScaleTile<Config>::kSlabBytes, warp_row_, 0,
+          row_block * Sums::kBlockStride, column);
+      Piece& piece = pieces[i % Config::kPiecesInFlight];
+      starts_another ? wait_for<kAhead>(piece) : wait_for<0>(piece);
+      if (i == kPieces - 1) {
+        ptx::sync_warp();  // Every lane has read its scales.
+        pipeline_.release(stage);
+      }
+      scales.promote(piece, sums, 2 * row_block, column / kCellSize);
     }
   }
 
   Pipeline pipeline_;
   typename Pipeline::Cursor cursor_;
-  std::uint32_t left_offset_;
+  ptx::SharedAddress scales_;
+  std::uint32_t left_offset_, warp_row_;
 };
 
 }  // namespace jitgemm::kernels

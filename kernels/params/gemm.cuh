@@ -5,6 +5,7 @@
 // operands.
 #pragma once
 
+#include "params/groups.cuh"
 #include "params/tensor_map.cuh"
 #include "params/view.cuh"
 
@@ -47,9 +48,21 @@ struct Factor {
   float value;
 };
 
+/// Left, or a right.
+struct InputParams {
+  View view;
+  Span span;
+  MapSteps steps;
+  View scales;  ///< Its block scales, with a row for each block of rows and a column for each of the depth.
+};
+
+/// A dual GEMM has two rights. Each fills half of a tile's columns, so that a thread holds both of the sums
+/// that make an element of the output.
+constexpr int kMaxProducts = 2;
+
 struct GemmParams {
-  CUtensorMap left_map, right_map, out_map;
-  MapSteps left_steps, right_steps, out_steps;
+  CUtensorMap left_map, right_maps[kMaxProducts], out_map;
+  MapSteps out_steps;
   Schedule schedule;
   std::uint32_t rows, columns, depth;
   BatchShape batch;
@@ -62,12 +75,28 @@ struct GemmParams {
   /// Whether an operand is read only once, so that it need not displace the other from L2.
   bool left_streams, right_streams;
 
-  Factor alpha, beta;
-  View left, right, out, c, bias, a_scale, b_scale;
-  Span left_span, right_span;
+  InputParams left, rights[kMaxProducts];
+  View out, out_scales;
+  float scale_floor;
+
+  const GroupTable* group_table;
+  GroupVector group_ids;
 
   void* partial_sums;       ///< Two tiles for each block or team, under Reduction::workspace.
   std::uint32_t* counters;  ///< One for each of their warps.
+};
+
+/// What the epilogue's formula reads or writes, beside the sums and the output.
+union FormulaOperand {
+  View view;
+  Factor factor;
+};
+
+/// A launch copies the whole argument, so it has only as many operands as the kernel's formula.
+template <int kOperands>
+struct GemmArgument {
+  GemmParams params;
+  FormulaOperand operands[kOperands > 0 ? kOperands : 1];
 };
 
 }  // namespace jitgemm::kernels

@@ -29,16 +29,23 @@ JITGEMM_HOST_DEVICE constexpr int slab_bytes(int rows, bool depth_is_contiguous,
   return (rows + box_rows - 1) / box_rows * box_rows * kLineBytes;
 }
 
-/// Offsets from the start of shared memory. First comes a ring of stages, each with left's slabs and then
-/// right's, then each warp's staging buffers, then a full and an empty barrier for each stage.
-struct HopperLayout {
-  int stage_bytes, staging, barriers, total_bytes;
+/// The block scales of one slab of an operand, as floats that each stand for `run` rows, or 0 for none.
+JITGEMM_HOST_DEVICE constexpr int scale_bytes(int rows, int run) {
+  constexpr int kPairBytes = 2 * sizeof(float);
+  return run == 0 ? 0 : (rows + 2 * run - 1) / (2 * run) * kPairBytes;
+}
 
-  JITGEMM_HOST_DEVICE constexpr HopperLayout(int left_slab_bytes, int right_slab_bytes, int slabs, int stages,
-                                             int staging_buffers)
+/// Offsets from the start of shared memory. First comes a ring of stages, each with left's slabs and then
+/// right's, then each warp's staging buffers, then each stage's scales, and its full and empty barrier.
+struct HopperLayout {
+  int stage_bytes, staging, scales, barriers, total_bytes;
+
+  JITGEMM_HOST_DEVICE constexpr HopperLayout(int left_slab_bytes, int right_slab_bytes, int slab_scale_bytes,
+                                             int slabs, int stages, int staging_buffers)
       : stage_bytes(slabs * (left_slab_bytes + right_slab_bytes)),
         staging(stages * stage_bytes),
-        barriers(staging + staging_buffers * kStagingBytes),
+        scales(staging + staging_buffers * kStagingBytes),
+        barriers(scales + stages * slabs * slab_scale_bytes),
         // A wgmma reads 64 rows even from a lower tile. What follows the tile yields rows that are never
         // stored, but it must exist.
         total_bytes(

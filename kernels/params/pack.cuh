@@ -23,7 +23,7 @@ struct PackJob {
 };
 
 struct PackParams {
-  PackJob left, right;
+  PackJob left, right, second_right;
 };
 
 }  // namespace jitgemm::kernels

@@ -37,6 +37,18 @@ struct Form {
 
 using Absent = Form<float, Layout::absent>;
 
+/// Scales of type T that each cover `kItsBlock` rows of an operand. In shared memory one stands for `kItsRun`
+/// rows, which divides the block and every row at which a tile may start.
+template <class T, int kItsBlock, int kItsRun>
+struct BlockScales {
+  using Element = T;
+  static constexpr int kBlock = kItsBlock;
+  static constexpr int kRun = kItsRun;
+  static constexpr bool kPresent = kItsBlock > 0;
+};
+
+using NoScales = BlockScales<float, 0, 0>;
+
 /// A stack of matrices. Strides count elements, and are 0 along an axis that is broadcast.
 struct View {
   const void* data;

@@ -1,6 +1,7 @@
 // Deals the tiles of a dense or batched product out to persistent workers.
 #pragma once
 
+#include "params/geometry.cuh"
 #include "scheduler/work.cuh"
 
 namespace jitgemm::kernels {
@@ -9,10 +10,6 @@ namespace jitgemm::kernels {
 template <class Config>
 class TileScheduler {
  public:
-  /// The blocks of a cluster take neighbouring tiles, or under Reduction::cluster the parts of one tile's
-  /// depth.
-  static constexpr int kClusterSize = Config::kClusterRows * Config::kClusterColumns * Config::kClusterSplits;
-
   /// `unit` counts blocks, or teams where a block has several.
   JITGEMM_DEVICE TileScheduler(const GemmParams& params, std::uint32_t unit)
       : params_(params), worker_(unit / kClusterSize), rank_(unit % kClusterSize), next_tile_(worker_) {
@@ -43,12 +40,25 @@ class TileScheduler {
       item.blocks = depth_blocks() * (rank_ + 1) / kClusterSize - item.first_block;
     }
     item.place = place_of(tile);
+    if constexpr (Config::kGrouping == Grouping::depth) take_group_depth(item);
     return item;
   }
 
  private:
-  [[nodiscard]] JITGEMM_DEVICE std::uint32_t depth_blocks() const {
-    return (size_of<Config::kDepth>(params_.depth) + Config::kTileDepth - 1) / Config::kTileDepth;
+  static constexpr int kClusterSize = kClusterSizeOf<Config>;
+  static constexpr int kOutColumns = Config::kTileColumns / Config::kProducts;
+
+  [[nodiscard]] JITGEMM_DEVICE std::uint32_t depth_blocks() const { return depth_blocks_of<Config>(params_); }
+
+  /// Blocks stay where they would be without groups, since that is where their scales change and where the
+  /// copy engine can start. Each is one slab of the operands as the caller has them.
+  JITGEMM_DEVICE void take_group_depth(WorkItem& item) const {
+    constexpr std::uint32_t kBlockDepth = kLineBytes / sizeof(typename Config::Left::Element);
+    const Band band = read_band(params_.group_table, item.place.batch.number);
+    item.first_block = band.begin / kBlockDepth;
+    item.depth_begin = band.begin % kBlockDepth;
+    item.depth_end = band.end - item.first_block * kBlockDepth;
+    item.blocks = band.end > band.begin ? (item.depth_end + kBlockDepth - 1) / kBlockDepth : 0;
   }
 
   /// Takes this worker's blocks up to the end of the tile that they start in, and returns that tile.
@@ -84,19 +94,10 @@ class TileScheduler {
     // Past a ragged edge a block of a cluster may get a tile that does not exist. It still loads for its
     // peer.
     place.row = (tile_row * Config::kClusterRows + rank_ % Config::kClusterRows) * Config::kTileRows;
-    place.column =
-        (tile_column * Config::kClusterColumns + rank_ % Config::kClusterColumns) * Config::kTileColumns;
+    place.column = (tile_column * Config::kClusterColumns + rank_ % Config::kClusterColumns) * kOutColumns;
     place.live_rows = live_extent<Config::kRows, Config::kTileRows>(params_.rows, place.row);
-    place.live_columns = live_extent<Config::kColumns, Config::kTileColumns>(params_.columns, place.column);
+    place.live_columns = live_extent<Config::kColumns, kOutColumns>(params_.columns, place.column);
     return place;
-  }
-
-  template <int kCompiled, int kTile>
-  JITGEMM_DEVICE static int live_extent(std::uint32_t size, std::uint32_t first) {
-    const auto remaining = static_cast<int>(size_of<kCompiled>(size) - first);
-    // Saying "all or nothing" lets the compiler drop the epilogue's predicates.
-    if constexpr (kCompiled != kAtRunTime && kCompiled % kTile == 0) return remaining > 0 ? kTile : 0;
-    return std::min(remaining, kTile);
   }
 
   const GemmParams& params_;

@@ -7,9 +7,10 @@ namespace jitgemm::kernels {
 /// A matrix's position along each batch axis. Left at zero, it folds away.
 struct BatchIndex {
   std::uint32_t along[kMaxBatchAxes] = {};
+  std::uint32_t number = 0;  ///< Counted over all the axes.
 
   JITGEMM_DEVICE static BatchIndex of(std::uint32_t matrix, const BatchShape& shape) {
-    BatchIndex index;
+    BatchIndex index{.number = matrix};
 #pragma unroll
     for (int axis = 0; axis < kMaxBatchAxes - 1; ++axis) {
       const auto [outer, position] = shape.sizes[axis].divide(matrix);

@@ -23,6 +23,7 @@ JITGEMM_DEVICE float power_of_two(int exponent) {
 }  // namespace f32
 
 JITGEMM_DEVICE float widen(float value) { return value; }
+JITGEMM_DEVICE float widen(std::int32_t value) { return static_cast<float>(value); }
 JITGEMM_DEVICE float widen(F16 value) { return ptx::to_float(value); }
 JITGEMM_DEVICE float widen(Bf16 value) { return std::bit_cast<float>(std::uint32_t{value.bits} << 16); }
 JITGEMM_DEVICE float widen(E5m2 value) { return widen(F16{static_cast<std::uint16_t>(value.bits << 8)}); }
@@ -91,5 +92,15 @@ JITGEMM_DEVICE Packet<Out, 2> narrow(Value first, Value second) {
     return {{round_to_bf16(first), round_to_bf16(second)}};
   }
 }
+
+/// What is left of a value once it has been stored as T.
+template <class T>
+JITGEMM_DEVICE float rounded_to(float value) {
+  return widen(narrow<T>(value, value).values[0]);
+}
+
+/// Integer products are summed exactly, and all others in fp32.
+template <class Element>
+using SumOf = std::conditional_t<std::is_same_v<Element, std::int8_t>, std::int32_t, float>;
 
 }  // namespace jitgemm::kernels

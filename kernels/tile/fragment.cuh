@@ -24,8 +24,9 @@ constexpr int kCellSize = 8;
 template <class T, int kItsRowBlocks, int kItsColumns, int kItsBlockStride, int kItsRowRun = 1>
 struct Fragment {
   using Value = T;
-  template <class U>
-  using Of = Fragment<U, kItsRowBlocks, kItsColumns, kItsBlockStride, kItsRowRun>;
+  /// The same rows, with another type and width.
+  template <class U, int kWidth>
+  using Of = Fragment<U, kItsRowBlocks, kWidth, kItsBlockStride, kItsRowRun>;
 
   static constexpr int kRowBlocks = kItsRowBlocks;
   static constexpr int kColumns = kItsColumns;

@@ -10,12 +10,17 @@ target_sources(jitgemm_objects PRIVATE
   gemm/cost.cpp
   gemm/design.cpp
   gemm/estimate.cpp
+  gemm/formula.cpp
+  gemm/groups.cpp
+  gemm/helper_source.cpp
   gemm/menu.cpp
   gemm/plan.cpp
   gemm/planner.cpp
+  gemm/registers.cpp
   gemm/search_space.cpp
   gemm/source.cpp
   gemm/custom.cpp
+  gemm/spelling.cpp
   gemm/json.cpp
   gemm/json_custom.cpp
   gemm/json_writer.cpp

@@ -38,8 +38,8 @@ struct TensorMapSpec {
 };
 
 struct Step {
-  static constexpr std::size_t kMaxParameterBytes = 1280;
-  static constexpr std::size_t kMaxTensorMaps = 3;
+  static constexpr std::size_t kMaxParameterBytes = 3456;
+  static constexpr std::size_t kMaxTensorMaps = 4;
 
   alignas(kernels::CUtensorMap) std::array<std::byte, kMaxParameterBytes> parameters;
   std::array<TensorMapSpec, kMaxTensorMaps> tensor_maps;
@@ -52,6 +52,13 @@ struct Step {
   Parameters& make_parameters() {
     static_assert(sizeof(Parameters) <= kMaxParameterBytes);
     return *new (parameters.data()) Parameters{};
+  }
+
+  /// For parameters so large that clearing them would show in a warm call.
+  template <class Parameters>
+  Parameters& make_unset_parameters() {
+    static_assert(sizeof(Parameters) <= kMaxParameterBytes);
+    return *new (parameters.data()) Parameters;
   }
 
   void add_tensor_map(const TensorMapSpec& spec) { tensor_maps.at(tensor_map_count++) = spec; }

@@ -76,6 +76,26 @@ constexpr std::array kOnHopper{
     Family{"tf32x3", R"("m": [16, 4096], "n": 4096, "k": 4096, "dtype": "f32", "math": "tf32x3")"},
     Family{"f32", R"("m": [16, 4096], "n": 4096, "k": 4096, "dtype": "f32")"},
     Family{"mma", R"("m": [16, 4096], "n": 4096, "k": 4096, "engine": "mma")"},
+    Family{"fp8_menu", R"("m": "1..16384", "n": 7168, "k": 2048, "dtype": "e4m3", "scaling": "block")"},
+    Family{"fp8_to_fp8", R"("m": [16, 4096], "n": 4096, "k": 4096, "dtype": "e4m3", "scaling": "block",
+                            "out": "e4m3", "out_scale": "f32", "bias": true, "activation": "gelu")"},
+    Family{"fp8_vectors",
+           R"("m": [16, 4096], "n": 4096, "k": 4096, "dtype": "e5m2", "a_scale": true, "b_scale": true)"},
+    Family{"contiguous", R"("op": "grouped_gemm", "mode": "contiguous", "groups": 8, "rows": [20, 200, 4096],
+                            "n": 4096, "k": 7168, "dtype": "e4m3", "scaling": "block")"},
+    Family{
+        "masked",
+        R"("op": "grouped_gemm", "mode": "masked", "groups": 8, "rows": [20, 200, 4096], "n": 4096, "k": 7168)"},
+    Family{"depth", R"("op": "grouped_gemm", "mode": "depth", "groups": 8, "rows": 4096, "m": 4096, "n": 7168,
+                       "layout": "tn", "out": "f32", "c": true)"},
+    Family{"dual_menu", R"("op": "dual_gemm", "m": "1..16384", "n": 14336, "k": 4096)"},
+    Family{"dual_fp8", R"("op": "dual_gemm", "m": [16, 4096], "n": 2048, "k": 7168, "dtype": "e4m3",
+                          "scaling": "block", "out": "e4m3", "out_scale": "e8m0")"},
+    Family{"dual_with_everything",
+           R"("op": "dual_gemm", "m": [16, 4096], "n": 4096, "k": 4096, "alpha": true, "c": true,
+                          "bias": true, "up_alpha": true, "up_c": true, "up_bias": true, "gate_out": true, "up_out": true)"},
+    Family{"custom", R"json("m": [16, 4096], "n": 4096, "k": 4096, "c": true, "scalars": ["cap"],
+                            "epilogue": "cap * tanhf(acc / cap)")json"},
 };
 
 INSTANTIATE_TEST_SUITE_P(Hopper, Kernels,
@@ -89,6 +109,11 @@ constexpr std::array kOnEveryGpu{
         R"("m": 4097, "n": 4099, "k": 4101, "dtype": "f16", "layout": "tn", "c": true, "activation": "silu")"},
     Family{"i8", R"("m": 4096, "n": 4096, "k": 4096, "dtype": "i8")"},
     Family{"tf32", R"("m": 4096, "n": 4096, "k": 4096, "dtype": "f32", "math": "tf32", "layout": "nn")"},
+    Family{"fp8", R"("m": 4096, "n": 4096, "k": 4096, "dtype": "e4m3", "scaling": "block")"},
+    Family{
+        "grouped",
+        R"("op": "grouped_gemm", "mode": "contiguous", "groups": 8, "rows": 512, "n": 4096, "k": 4096, "dtype": "f16")"},
+    Family{"dual", R"("op": "dual_gemm", "m": 4096, "n": 4096, "k": 4096, "dtype": "f16")"},
 };
 
 INSTANTIATE_TEST_SUITE_P(Portable, Kernels,

@@ -2,18 +2,14 @@
 #include <algorithm>
 
 #include "base/math.hpp"
+#include "ops/gemm/groups.hpp"
 #include "ops/gemm/plan.hpp"
 #include "params/geometry.cuh"
 #include "params/pack.cuh"
 
 namespace jitgemm::ops::gemm {
-namespace {
 
-using kernels::Divisor, kernels::kChunkBytes, kernels::kLineBytes, kernels::kMaxBatchAxes;
-using BatchSizes = std::array<std::int64_t, kMaxBatchAxes>;
-
-/// A view with its sizes.
-struct Stack {
+struct GemmPlan::Stack {
   View view;
   std::int64_t rows, columns;
   int element_bytes;
@@ -29,6 +25,17 @@ struct Stack {
     return layout == Layout::column_major ? transposed() : *this;
   }
 };
+
+namespace {
+
+using kernels::Divisor, kernels::kChunkBytes, kernels::kLineBytes, kernels::kMaxBatchAxes;
+using BatchSizes = std::array<std::int64_t, kMaxBatchAxes>;
+using Stack = GemmPlan::Stack;
+
+View transposed_if(bool condition, View view) {
+  if (condition) std::swap(view.row_stride, view.column_stride);
+  return view;
+}
 
 std::uint32_t narrow(std::int64_t value) { return static_cast<std::uint32_t>(value); }
 
@@ -111,76 +118,124 @@ kernels::MapSteps add_tensor_map(Step& step, kernels::CUtensorMap& map, const St
 
 }  // namespace
 
-void GemmPlan::bind(const Call& call, const Scratch& scratch, Steps& steps) const {
+void GemmPlan::bind_group_table(const Call& call, const Scratch& scratch, Step& step) const {
+  step.make_parameters<kernels::GroupTableParams>() = {
+      .source = {call.groups.data, call.groups.stride},
+      .table = reinterpret_cast<kernels::GroupTable*>(scratch.workspace),
+      .groups = narrow(problem_.batch),
+      .extent = narrow(problem_.groups_depth() ? problem_.k : problem_.m),
+      .alignment = narrow(problem_.alignment),
+      .slot_tokens = narrow(slot_tokens(design_)),
+      .band_height = narrow(prediction_.workload.band_height),
+      .has_start = call.groups.has_start};
+}
+
+void GemmPlan::bind_packing(const Call& call, const Scratch& scratch, std::span<Stack, 3> inputs,
+                            Step& step) const {
+  auto& params = step.make_parameters<kernels::PackParams>();
+  const auto pack = [&](kernels::PackJob& job, const Side& side, Stack& stack, std::int64_t offset) {
+    if (!side.packed || problem_.k == 0) return;
+    const Stack lines = stack.as_lines(side.form.layout);
+    const std::int64_t length = design_.splits_inputs ? extents_.depth : lines.columns;
+    stack = plan_copy(job, lines, length, call.batch_sizes, scratch.workspace + offset)
+                .as_lines(side.form.layout);
+    step.blocks += job.patches;
+  };
+  pack(params.left, design_.left, inputs[0], workspace_.left);
+  pack(params.right, design_.right, inputs[1], workspace_.right);
+  pack(params.second_right, design_.second_right, inputs[2], workspace_.second_right);
+  if (problem_.max_sms > 0) step.blocks = std::min(step.blocks, narrow(problem_.max_sms));
+}
+
+void GemmPlan::bind_inputs(const Call& call, std::span<const Stack, 3> inputs, kernels::GemmParams& params,
+                           Step& step) const {
   const Config& config = design_.config;
-  const BatchSizes& batch = call.batch_sizes;
-  const Stack a{call.a, problem_.m, problem_.k, design_.element_bytes};
-  const Stack b = Stack{call.products[0].b, problem_.k, problem_.n, design_.element_bytes}.transposed();
-  Stack left = config.swapped ? b : a;
-  Stack right = config.swapped ? a : b;
+  const auto bind_input = [&](kernels::InputParams& input, kernels::CUtensorMap& map, const Side& side,
+                              const Stack& stack, const View& scales) {
+    if (side.scales.present()) input.scales = scales;
+    if (!design_.is_hopper()) {
+      input.view = stack.view;
+      input.span = span_of(stack, call.batch_sizes);
+    } else if (problem_.k > 0) {
+      const int rows = design_.loaded_rows(side, stack.rows);
+      params.loaded_bytes += narrow(config.slabs * rows * kLineBytes);
+      const int box_lines = side.form.layout == Layout::row_major ? rows : kLineBytes / design_.element_bytes;
+      input.steps = add_tensor_map(step, map, stack.as_lines(side.form.layout), call.batch_sizes,
+                                   box_lines / side.sharing_blocks, problem_.math == Math::tf32,
+                                   config.cluster_splits > 1 || schedule_.shared_tiles > 0);
+    }
+  };
+  const View b_scales = transposed_if(true, call.products[0].b_scale);
+  bind_input(params.left, params.left_map, design_.left, inputs[0], config.swapped ? b_scales : call.a_scale);
+  bind_input(params.rights[0], params.right_maps[0], design_.right, inputs[1],
+             config.swapped ? call.a_scale : b_scales);
+  if (problem_.is_dual()) {
+    bind_input(params.rights[1], params.right_maps[1], design_.second_right, inputs[2],
+               transposed_if(true, call.products[1].b_scale));
+  }
+}
+
+void GemmPlan::bind_formula(const Call& call, kernels::FormulaOperand* operands) const {
+  using Role = FormulaOperand::Role;
+  const auto view = [&](const View& value) { operands->view = transposed_if(design_.config.swapped, value); };
+  const auto scalar = [&](const Scalar& value) { operands->factor = {value.device, value.value}; };
+  for (const auto& [role, index, form] : formula_operands_) {
+    switch (role) {
+      case Role::a_scale: view(call.a_scale); break;
+      case Role::b_scale: view(call.products[index].b_scale); break;
+      case Role::alpha: scalar(call.products[index].alpha); break;
+      case Role::beta: scalar(call.products[index].beta); break;
+      case Role::c: view(call.products[index].c); break;
+      case Role::bias: view(call.products[index].bias); break;
+      case Role::product_out: view(call.products[index].out); break;
+      case Role::clamp_limit: scalar(call.clamp.limit); break;
+      case Role::clamp_alpha: scalar(call.clamp.alpha); break;
+      case Role::clamp_beta: scalar(call.clamp.beta); break;
+      case Role::custom_input: view(call.custom_inputs[index]); break;
+      case Role::custom_scalar: scalar(call.custom_scalars[index]); break;
+      case Role::custom_output: view(call.custom_outputs[index]); break;
+    }
+    ++operands;
+  }
+}
+
+void GemmPlan::bind(const Call& call, const Scratch& scratch, Steps& steps) const {
+  const bool swapped = design_.config.swapped;
+  const auto b_of = [&](const ProductCall& product) {
+    return Stack{product.b, problem_.k, problem_.n, design_.element_bytes}.transposed();
+  };
+  std::array inputs{Stack{call.a, problem_.m, problem_.k, design_.element_bytes}, b_of(call.products[0]),
+                    b_of(call.products[1])};
+  if (swapped) std::swap(inputs[0], inputs[1]);
 
   std::size_t kernel = 0;
-  if (design_.left.packed || design_.right.packed) {
-    Step& step = steps.add(kernel++, 0, dependent_launch_);
-    auto& params = step.make_parameters<kernels::PackParams>();
-    const auto pack = [&](kernels::PackJob& job, const Side& side, Stack& stack, std::size_t offset) {
-      if (!side.packed || problem_.k == 0) return;
-      const Stack lines = stack.as_lines(side.form.layout);
-      const std::int64_t length = design_.splits_inputs ? extents_.depth : lines.columns;
-      stack = plan_copy(job, lines, length, batch, scratch.workspace + offset).as_lines(side.form.layout);
-    };
-    pack(params.left, design_.left, left, 0);
-    pack(params.right, design_.right, right, packed_right_offset_);
-    step.blocks = params.left.patches + params.right.patches;
-    if (problem_.max_sms > 0) step.blocks = std::min(step.blocks, narrow(problem_.max_sms));
-  }
+  if (problem_.is_grouped) bind_group_table(call, scratch, steps.add(kernel++, 1, dependent_launch_));
+  if (design_.packs_any()) bind_packing(call, scratch, inputs, steps.add(kernel++, 0, dependent_launch_));
 
-  const auto over_output = [&](const View& view) {
-    const Stack stack{view, problem_.m, problem_.n, static_cast<int>(size_of(problem_.out.dtype))};
-    return config.swapped ? stack.transposed() : stack;
-  };
   Step& step = steps.add(kernel, blocks_, dependent_launch_);
-  auto& params = step.make_parameters<kernels::GemmParams>();
+  auto& argument = step.make_unset_parameters<kernels::GemmArgument<kMaxFormulaOperands>>();
+  kernels::GemmParams& params = argument.params = {};
   params.schedule = schedule_;
   params.rows = narrow(extents_.rows);
   params.columns = narrow(extents_.columns);
   params.depth = narrow(extents_.depth);
-  if (problem_.batch > 1) params.batch = batch_shape(batch);
+  if (problem_.batch > 1 || problem_.is_grouped) params.batch = batch_shape(call.batch_sizes);
   params.early_blocks = early_blocks_;
   params.left_streams = left_streams_;
   params.right_streams = right_streams_;
-  params.alpha = {call.products[0].alpha.device, call.products[0].alpha.value};
-  params.beta = {call.products[0].beta.device, call.products[0].beta.value};
-  params.out = over_output(call.out).view;
-  params.c = over_output(call.products[0].c).view;
-  params.bias = over_output(call.products[0].bias).view;
-  params.a_scale = over_output(call.a_scale).view;
-  params.b_scale = over_output(call.products[0].b_scale).view;
-  params.partial_sums = scratch.workspace + partial_sums_offset_;
+  params.out = transposed_if(swapped, call.out);
+  params.out_scales = call.out_scale;
+  params.scale_floor = call.scale_floor;
+  params.group_table = reinterpret_cast<const kernels::GroupTable*>(scratch.workspace);
+  params.group_ids = {call.groups.data, call.groups.stride};
+  params.partial_sums = scratch.workspace + workspace_.partial_sums;
   params.counters = scratch.counters;
-
-  if (!design_.is_hopper()) {
-    params.left = left.view;
-    params.right = right.view;
-    params.left_span = span_of(left, batch);
-    params.right_span = span_of(right, batch);
-    return;
-  }
-  if (problem_.k > 0) {
-    const auto add_input = [&](kernels::CUtensorMap& map, const Side& side, const Stack& stack) {
-      const int rows = design_.loaded_rows(side, stack.rows);
-      params.loaded_bytes += narrow(config.slabs * rows * kLineBytes);
-      const int box_lines = side.form.layout == Layout::row_major ? rows : kLineBytes / design_.element_bytes;
-      return add_tensor_map(step, map, stack.as_lines(side.form.layout), batch,
-                            box_lines / side.sharing_blocks, problem_.math == Math::tf32,
-                            config.cluster_splits > 1 || schedule_.shared_tiles > 0);
-    };
-    params.left_steps = add_input(params.left_map, design_.left, left);
-    params.right_steps = add_input(params.right_map, design_.right, right);
-  }
+  bind_inputs(call, inputs, params, step);
+  bind_formula(call, argument.operands);
   if (design_.stores_with_tma()) {
-    params.out_steps = add_tensor_map(step, params.out_map, over_output(call.out), batch,
-                                      kernels::kFragmentRows, false, false);
+    const Stack out{params.out, extents_.rows, extents_.columns, design_.out_bytes};
+    params.out_steps =
+        add_tensor_map(step, params.out_map, out, call.batch_sizes, kernels::kFragmentRows, false, false);
   }
 }
 

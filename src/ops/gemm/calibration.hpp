@@ -21,6 +21,10 @@ struct Calibration {
   double stage_latency = 78.8;
   double wgmma_latency = 16.7;
   double tile_latency = 640;
+  double piece_latency = 100;
+  double promotion_per_sum = 1.2;
+  double column_scale_per_sum = 1;  ///< More if each column has a scale of its own.
+  double skipping_gain = 0.8;       ///< Of the time of the rows that a group does not need.
 
   // A stage of the portable kernel, in issue slots of one warp.
   double mma_slots = 18.2;  ///< For four instructions.
@@ -102,6 +106,7 @@ struct Calibration {
   double launch_us = 0.65;
   double portable_launch_us = 1.44;
   double cluster_launch_us = 0.0673;
+  double group_table_us = 2;
   double first_stage_per_line = 2.19;
 };
 

@@ -5,6 +5,7 @@
 
 #include "base/math.hpp"
 #include "ops/gemm/estimate.hpp"
+#include "ops/gemm/groups.hpp"
 #include "ops/steps.hpp"
 #include "params/geometry.cuh"
 
@@ -36,6 +37,8 @@ std::int64_t packed_pitch(std::int64_t line_bytes) {
                   line_bytes > 3 * kernels::kLineBytes ? kernels::kLineBytes : kernels::kChunkBytes);
 }
 
+namespace {
+
 std::int64_t packed_bytes(const Design& design, const Side& side, std::int64_t rows, std::int64_t depth,
                           std::int64_t matrices) {
   if (!side.packed) return 0;
@@ -45,39 +48,89 @@ std::int64_t packed_bytes(const Design& design, const Side& side, std::int64_t r
                   static_cast<std::int64_t>(kWorkspaceAlignment));
 }
 
-std::int64_t band_height(const Hardware& hardware, const Design& design, const Workload& workload) {
+/// What stays in L2 for certain.
+double cacheable_bytes(const Hardware& hardware) { return hardware.l2_bytes / 3; }
+
+double line_bytes(const Design& design, const Workload& work) {
+  return static_cast<double>(work.depth_blocks + 1) * design.config.slabs * kernels::kLineBytes;
+}
+
+/// For tiles that are `down` by `across`. A wave should cover a square. But if a taller band's part of its
+/// operand stays in L2, the other is read fewer times.
+double best_band_height(const Hardware& hardware, const Design& design, const Workload& work, double down,
+                        double across) {
+  const double square = std::sqrt(static_cast<double>(work.workers) * across / down);
+  return std::max({square, cacheable_bytes(hardware) / (down * line_bytes(design, work)), 1.0});
+}
+
+std::int64_t band_height(const Hardware& hardware, const Design& design, const Workload& work) {
   const Config& config = design.config;
   const double rows = config.tile_rows * config.cluster_rows;
   const double columns = config.tile_columns * config.cluster_columns;
-  const double line_bytes =
-      static_cast<double>(workload.depth_blocks + 1) * config.slabs * kernels::kLineBytes;
-  const double cacheable_bytes = hardware.l2_bytes / 3;
   // Neighbouring SMs' requests for one line merge on their way to L2. If a cluster already shares right, its
   // neighbours should share left, by running along a row. That needs right to stay in L2 until the next row
   // wants it.
   const bool right_stays =
-      workload.tiles <= workload.workers ||
-      static_cast<double>(workload.column_tiles) * columns * line_bytes < cacheable_bytes;
+      work.tiles <= work.workers ||
+      static_cast<double>(work.column_tiles) * columns * line_bytes(design, work) < cacheable_bytes(hardware);
   if (config.cluster_rows > 1 && right_stays) return 1;
-  // A wave should cover a square. But if a taller band's part of left stays in L2, right is read fewer times.
-  const double square = std::sqrt(static_cast<double>(workload.workers) * columns / rows);
-  const double height = std::max({square, cacheable_bytes / (rows * line_bytes), 1.0});
+  const double height = best_band_height(hardware, design, work, rows, columns);
   const auto bands =
-      static_cast<std::int64_t>(std::max(static_cast<double>(workload.row_tiles) / height + 0.7, 1.0));
-  return ceil_div(workload.row_tiles, bands);
+      static_cast<std::int64_t>(std::max(static_cast<double>(work.row_tiles) / height + 0.7, 1.0));
+  return ceil_div(work.row_tiles, bands);
+}
+
+/// It is timed for the expected groups, and launched with the workers that the largest could keep busy.
+std::optional<Prediction> predict_for_groups(const GemmProblem& problem, const Hardware& hardware,
+                                             const Design& design, const Extents& extents, Workload work) {
+  const Config& config = design.config;
+  const std::int64_t feature_tiles = config.swapped ? work.row_tiles : work.column_tiles;
+  const std::int64_t slots = most_slots(problem, design);
+  if (slots > kMaxSize / feature_tiles) return std::nullopt;
+  const int tokens = slot_tokens(design);
+  const std::int64_t limit = max_workers(problem, hardware, design);
+  work.tiles = std::llround(mean_steps(problem, tokens) * problem.batch) * feature_tiles;
+  work.workers = std::min(work.tiles, limit);
+  const double features =
+      config.tile_rows * config.tile_columns * config.cluster_size() / static_cast<double>(tokens);
+  const auto height =
+      static_cast<std::int64_t>(std::ceil(best_band_height(hardware, design, work, tokens, features)));
+  work.band_height = std::min(work.row_tiles, config.swapped ? work.row_tiles : height);
+  const Estimate time = estimate(problem, hardware, design, extents, work);
+  work.workers = std::min(slots * feature_tiles, limit);
+  work.band_height = height;
+  return Prediction{work, time};
+}
+
+}  // namespace
+
+WorkspaceLayout workspace_layout(const GemmProblem& problem, const Design& design) {
+  const Extents extents = design.extents_of(problem);
+  const auto right_bytes = [&](const Side& side) {
+    return packed_bytes(design, side, extents.columns, extents.depth, extents.right_matrices);
+  };
+  WorkspaceLayout layout{};
+  layout.left = group_table_bytes(problem, design);
+  layout.right =
+      layout.left + packed_bytes(design, design.left, extents.rows, extents.depth, extents.left_matrices);
+  layout.second_right = layout.right + right_bytes(design.right);
+  layout.partial_sums = layout.second_right + right_bytes(design.second_right);
+  return layout;
 }
 
 std::optional<Prediction> predict(const GemmProblem& problem, const Hardware& hardware,
                                   const Design& design) {
   const Config& config = design.config;
-  const Extents extents = design.extents_of(problem);
+  const Extents extents = typical_extents(problem, design);
   Workload work{};
   work.row_tiles = ceil_div(extents.rows, config.tile_rows * config.cluster_rows);
-  work.column_tiles = ceil_div(extents.columns, config.tile_columns * config.cluster_columns);
+  work.column_tiles = ceil_div(extents.columns, design.out_columns() * config.cluster_columns);
   work.depth_blocks = ceil_div(extents.depth, design.tile_depth());
   work.blocks_per_worker = 1;
-  if (extents.depth > kMaxSize || work.row_tiles * work.column_tiles > kMaxSize / extents.batch)
+  if (design.extents_of(problem).depth > kMaxSize ||
+      work.row_tiles * work.column_tiles > kMaxSize / extents.batch)
     return std::nullopt;
+  if (problem.groups_rows()) return predict_for_groups(problem, hardware, design, extents, work);
   work.tiles = work.row_tiles * work.column_tiles * extents.batch;
   const std::int64_t limit = max_workers(problem, hardware, design);
   if (config.cluster_splits > 1 && work.tiles > limit) return std::nullopt;

@@ -7,7 +7,8 @@
 
 namespace jitgemm::ops::gemm {
 
-/// What the run-time sizes decide. kernels::Schedule explains the terms.
+/// What the run-time sizes decide. kernels::Schedule explains the terms. Where tokens are grouped, the
+/// tiles are those of groups of the expected size, and bands run along the tokens.
 struct Workload {
   std::int64_t row_tiles, column_tiles, tiles;
   std::int64_t depth_blocks;
@@ -36,9 +37,13 @@ std::optional<Prediction> predict(const GemmProblem& problem, const Hardware& ha
 /// The bytes from one line of a packed operand to the next.
 std::int64_t packed_pitch(std::int64_t line_bytes);
 
-/// The bytes of the workspace that hold a packed operand with that many rows and matrices.
-std::int64_t packed_bytes(const Design& design, const Side& side, std::int64_t rows, std::int64_t depth,
-                          std::int64_t matrices);
+/// Where things lie in the workspace, which starts with the table of groups if there is one.
+struct WorkspaceLayout {
+  std::int64_t left, right, second_right;  ///< Packed copies.
+  std::int64_t partial_sums;               ///< They come last.
+};
+
+WorkspaceLayout workspace_layout(const GemmProblem& problem, const Design& design);
 
 /// The bytes of the workspace that hold partial sums, if that many workers share tiles.
 std::int64_t partial_sum_bytes(const Design& design, std::int64_t workers);

@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <bit>
+#include <numeric>
 
 #include "base/math.hpp"
+#include "ops/gemm/registers.hpp"
 #include "params/geometry.cuh"
 
 namespace jitgemm::ops::gemm {
@@ -26,17 +28,22 @@ Form transposed(Form form) {
   return form;
 }
 
-Side make_side(const Form& source, int rows, int sharing_blocks, const Config& config, bool splits_inputs) {
-  const int bytes = static_cast<int>(size_of(source.dtype));
+/// `is_grouped` says that its tiles may start at any row, which rules out reading along the rows.
+Side make_side(const Form& source, int rows, int sharing_blocks, const Design& design, bool is_grouped) {
+  const Config& config = design.config;
+  const int bytes = design.element_bytes;
   // Tensor cores transpose only 16-bit types as they read shared memory. Plain loads manage fp32 too.
-  const bool can_transpose = config.engine == Engine::wgmma ? bytes == 2 : bytes >= 2;
+  const bool can_transpose = !is_grouped && (design.is_hopper() ? bytes == 2 : bytes >= 2);
   const bool keeps_columns = source.layout == Layout::column_major && can_transpose;
   // What a copy would be: SIMT is fastest across the depth, and tensor cores do not mind.
   const Layout best = keeps_columns || (config.engine == Engine::simt && can_transpose) ? Layout::column_major
                                                                                         : Layout::row_major;
-  const bool is_best = source.aligned && source.layout == best && !splits_inputs;
+  const bool is_best = source.aligned && source.layout == best && !design.splits_inputs;
 
-  Side side{source, source, !is_best && (config.engine == Engine::wgmma || config.packs), 0, sharing_blocks};
+  Side side;
+  side.source = side.form = source;
+  side.packed = !is_best && (design.is_hopper() || config.packs);
+  side.sharing_blocks = sharing_blocks;
   if (side.packed) {
     side.form = {source.dtype, best, true};
   } else if (source.layout == Layout::column_major && !keeps_columns) {
@@ -46,11 +53,47 @@ Side make_side(const Form& source, int rows, int sharing_blocks, const Config& c
   return side;
 }
 
+Side make_second_side(const Form& source, const Design& design) {
+  Side side = design.right;
+  const Form& form = side.form;
+  side.source = source;
+  side.packed = design.splits_inputs || (form.layout != Layout::strided &&
+                                         (source.layout != form.layout || (form.aligned && !source.aligned)));
+  return side;
+}
+
+/// A staged scale stands for several rows only where that spares a warp some loads: for left a whole block of
+/// its rows, and for right at least a cell's columns.
+void add_block_scales(Design& design, const GemmProblem& problem) {
+  const Config& config = design.config;
+  const auto blocks_of = [](const Form& form) { return form.layout == Layout::blocks ? form : Form{}; };
+  const Form a = blocks_of(problem.a_scale);
+  const Form b = blocks_of(problem.products[0].b_scale);
+  Side& left = design.left;
+  Side& right = design.right;
+  left.scales = config.swapped ? b : a;
+  right.scales = config.swapped ? a : b;
+  if (left.scales.present()) {
+    const bool is_grouped = problem.groups_rows() && !config.swapped;
+    const bool has_runs = std::gcd(config.tile_rows, left.scales.block) >= kFragmentRows && !is_grouped;
+    left.scale_run = has_runs ? kFragmentRows : 1;
+  }
+  if (right.scales.present()) {
+    const int run = std::gcd(std::min(design.out_columns(), design.fragment_columns), right.scales.block);
+    right.scale_run = run >= 8 && !design.groups_columns ? run : 1;
+  }
+  design.slab_scale_bytes =
+      kernels::scale_bytes(std::max<int>(config.tile_rows, kWgmmaRows), left.scale_run) +
+      kernels::scale_bytes(config.tile_columns, right.scale_run);
+}
+
 int shared_bytes_with(const Design& design, int stages, int staging_buffers) {
   const Config& config = design.config;
   const int buffers = design.warps_per_tile * config.teams * staging_buffers;
-  if (!design.is_hopper()) return config.teams * stages * design.stage_bytes + buffers * kStagingBytes;
-  return HopperLayout(design.left.slab_bytes, design.right.slab_bytes, config.slabs, stages, buffers)
+  if (!design.is_hopper())
+    return config.teams * stages * (design.stage_bytes + design.slab_scale_bytes) + buffers * kStagingBytes;
+  return HopperLayout(design.left.slab_bytes, design.right.slab_bytes, design.slab_scale_bytes, config.slabs,
+                      stages, buffers)
       .total_bytes;
 }
 
@@ -59,7 +102,7 @@ int shared_bytes_with(const Design& design, int stages, int staging_buffers) {
 void divide_shared_memory(Design& design, const Hardware& hardware) {
   Config& config = design.config;
   const int limit = hardware.shared_bytes_per_block(config.blocks_per_sm);
-  const int line_bytes = design.fragment_columns * design.out_bytes;
+  const int line_bytes = design.fragment_columns / design.products * design.out_bytes;
   const bool can_stage = design.out.layout == Layout::row_major && config.tile_rows % kFragmentRows == 0 &&
                          design.row_run() == 1;
   const int strips = can_stage ? design.fragment_rows / kFragmentRows * (line_bytes / kLineBytes) : 0;
@@ -78,30 +121,26 @@ void divide_shared_memory(Design& design, const Hardware& hardware) {
   design.shared_bytes = shared_bytes_with(design, config.stages, buffers);
 }
 
-/// What a thread's sums may take of its registers, leaving the rest to addresses and to the epilogue's
-/// operands.
-int max_thread_sums(const Design& design, const GemmProblem& problem) {
-  constexpr int kRegistersPerSm = 65536;
+/// The rules that dual and grouped products and a quantised output add.
+const char* why_illegal_for_operation(const Design& design, const GemmProblem& problem) {
   const Config& config = design.config;
-  int registers = std::min(kRegistersPerSm / (design.threads * config.blocks_per_sm), 255);
-  if (design.is_hopper() && design.threads > 256)
-    registers = config.row_parts == 3 ? 144 : 240;          // From the producer.
-  const int copies = problem.math == Math::tf32x3 ? 2 : 1;  // Promotion keeps a stage's sums apart.
-  if (!design.is_hopper())
-    return (registers - (problem.products[0].c.present() ? 96 : 64)) * 2 / 3 / copies + 1;
-
-  int operands = 0;
-  for (const Form& form :
-       {problem.products[0].c, problem.products[0].bias, problem.a_scale, problem.products[0].b_scale})
-    operands += form.present() ? 1 : 0;
-  const bool is_plain = !config.shares_tiles && problem.batch == 1 && design.stores_with_tma() && copies == 1;
-  const int most = (registers - (operands > 0 ? 64 : is_plain ? 32 : 48)) / copies;
-  // An activation is inlined for each sum, so this also keeps its compile to about a second.
-  constexpr int kMostActivations = 128;
-  // The assembler loads the next operand's values beside the last one's, and with three that comes to as many
-  // registers as the sums take.
-  if (operands >= 3) return most / 2;
-  return problem.activation == Activation::none ? most : std::min(most, kMostActivations);
+  if (problem.is_dual()) {
+    if (config.swapped || config.column_parts > 1)
+      return "a warp of a dual GEMM holds the columns of both products";
+    const int step = design.right.form.layout == Layout::column_major ? kLineBytes / design.element_bytes
+                     : design.is_hopper()                             ? 8 * config.cluster_rows
+                                          : std::max(16, 4 * design.warps_per_tile);
+    if (config.tile_columns % (2 * step) != 0)
+      return "each product's half of the tile must be loadable by itself";
+  }
+  if (problem.out_scale.present() &&
+      (config.swapped || design.fragment_columns % (design.products * kernels::kScaleBlock) != 0))
+    return "a warp that quantises the output holds whole blocks of 128 of its columns";
+  if (problem.is_grouped && (config.shares_tiles || config.cluster_splits > 1))
+    return "groups do not split the depth";
+  if (problem.groups_depth() && config.slabs > 1 && !design.splits_inputs)
+    return "a stage of a grouped depth is one slab";
+  return nullptr;
 }
 
 const char* why_illegal_on_hopper(const Design& design, const GemmProblem& problem,
@@ -148,12 +187,12 @@ const char* why_illegal_portably(const Design& design, const GemmProblem& proble
   const DType input = problem.a.dtype;
   if (config.engine == Engine::mma) {
     if (input == DType::f32 && problem.math == Math::exact) return "mma takes f32 only as tf32 or tf32x3";
-    if (input != DType::f16 && hardware.capability < (input == DType::i8 ? 75 : 80)) {
+    if (input != DType::f16 && hardware.capability < (design.element_bytes == 1 ? 75 : 80)) {
       return "this GPU's tensor cores do not take that type";
     }
   }
   if (config.cluster_size() > 1) return "only wgmma kernels have clusters";
-  if (config.packs && !design.left.packed && !design.right.packed) return "there is nothing to pack";
+  if (config.packs && !design.packs_any()) return "there is nothing to pack";
   if (config.slabs != 1) return "a stage is one slab";
   for (const int size : {config.tile_rows, config.tile_columns, config.row_parts, config.column_parts}) {
     if (!std::has_single_bit(static_cast<unsigned>(size))) return "tiles and their parts are powers of two";
@@ -171,15 +210,18 @@ const char* why_illegal_portably(const Design& design, const GemmProblem& proble
 
 Design::Design(const GemmProblem& problem, const Hardware& hardware, const Config& chosen)
     : config(chosen),
+      products(static_cast<int>(problem.present_products().size())),
+      groups_columns(problem.groups_rows() && config.swapped),
       out(over_output(problem.out)),
       element_bytes(static_cast<int>(size_of(problem.a.dtype))),
       out_bytes(static_cast<int>(size_of(problem.out.dtype))),
       splits_inputs(is_hopper() && problem.math == Math::tf32x3) {
   const Form b = transposed(problem.products[0].b);
-  left = make_side(config.swapped ? b : problem.a, config.tile_rows, config.cluster_columns, config,
-                   splits_inputs);
-  right = make_side(config.swapped ? problem.a : b, config.tile_columns, config.cluster_rows, config,
-                    splits_inputs);
+  left = make_side(config.swapped ? b : problem.a, config.tile_rows, config.cluster_columns, *this,
+                   problem.groups_rows() && !config.swapped);
+  right = make_side(config.swapped ? problem.a : b, config.tile_columns, config.cluster_rows, *this,
+                    groups_columns);
+  if (problem.is_dual()) second_right = make_second_side(transposed(problem.products[1].b), *this);
   stage_bytes = config.slabs * (left.slab_bytes + right.slab_bytes);
   fragment_columns = config.tile_columns / config.column_parts;
   if (is_hopper()) {
@@ -191,7 +233,9 @@ Design::Design(const GemmProblem& problem, const Hardware& hardware, const Confi
     fragment_rows = config.tile_rows / config.row_parts;
     threads = config.teams * warps_per_tile * kWarpThreads;
   }
+  add_block_scales(*this, problem);
   divide_shared_memory(*this, hardware);
+  divide_registers(*this, problem);
 }
 
 const char* Design::why_illegal(const GemmProblem& problem, const Hardware& hardware) const {
@@ -209,9 +253,10 @@ const char* Design::why_illegal(const GemmProblem& problem, const Hardware& hard
   if (const char* rule =
           (is_hopper() ? why_illegal_on_hopper : why_illegal_portably)(*this, problem, hardware))
     return rule;
+  if (const char* rule = why_illegal_for_operation(*this, problem)) return rule;
   if (shared_bytes > hardware.shared_bytes_per_block(config.blocks_per_sm))
     return "it needs too much shared memory";
-  if (thread_sums() > max_thread_sums(*this, problem)) return "it needs too many registers";
+  if (!fits_registers(*this, problem)) return "it needs too many registers";
   return nullptr;
 }
 
@@ -223,13 +268,17 @@ Extents Design::extents_of(const GemmProblem& problem) const {
 }
 
 int Design::loaded_rows(const Side& side, std::int64_t operand_rows) const {
-  const int tile_rows = side.slab_bytes / kLineBytes;
+  const int tile_rows = side.slab_bytes / kLineBytes / (&side == &left ? 1 : products);
   const bool is_one_box = side.form.layout == Layout::row_major && side.sharing_blocks == 1;
   return is_hopper() && is_one_box ? static_cast<int>(std::min<std::int64_t>(tile_rows, operand_rows))
                                    : tile_rows;
 }
 
-Form Design::over_output(const Form& form) const { return config.swapped ? transposed(form) : form; }
+Form Design::over_output(const Form& form) const {
+  Form turned = config.swapped ? transposed(form) : form;
+  turned.aligned &= !groups_columns;
+  return turned;
+}
 
 int Design::tile_depth() const { return config.slabs * kLineBytes / element_bytes; }
 

@@ -11,11 +11,13 @@ namespace jitgemm::ops::gemm {
 
 /// Left or right, as a matrix of [its rows, depth].
 struct Side {
-  Form source;  ///< As the caller has it.
-  Form form;    ///< As the GEMM kernel reads it.
-  bool packed;  ///< Whether a copy in the workspace stands between the two.
-  int slab_bytes;
-  int sharing_blocks;  ///< That load each tile together.
+  Form source;             ///< As the caller has it.
+  Form form;               ///< As the GEMM kernel reads it.
+  bool packed = false;     ///< Whether a copy in the workspace stands between the two.
+  int slab_bytes = 0;      ///< Of right, those of both products.
+  int sharing_blocks = 1;  ///< That load each tile together.
+  Form scales;             ///< Block scales, or absent.
+  int scale_run = 0;       ///< kernels::BlockScales explains it.
 };
 
 /// A problem's sizes in the kernel's coordinates.
@@ -32,23 +34,34 @@ struct Design {
   [[nodiscard]] const char* why_illegal(const GemmProblem& problem, const Hardware& hardware) const;
 
   [[nodiscard]] Extents extents_of(const GemmProblem& problem) const;
-  /// The rows of a tile that the copy engine loads, given the operand's. Rows past the end would cost it more
-  /// than real ones, and only ever reach results that are dropped, so an operand lower than its tile gets a
-  /// lower box.
+  /// The rows of one operand that the copy engine loads into a tile, given all its rows. Rows past the end
+  /// would cost it more than real ones, and only ever reach results that are dropped, so an operand lower
+  /// than its tile gets a lower box.
   [[nodiscard]] int loaded_rows(const Side& side, std::int64_t operand_rows) const;
   /// A form of the formula in the kernel's coordinates, if it lies over the output.
   [[nodiscard]] Form over_output(const Form& form) const;
 
   [[nodiscard]] bool is_hopper() const { return config.engine == Engine::wgmma; }
   [[nodiscard]] bool stores_with_tma() const { return is_hopper() && out.aligned && staging_buffers > 0; }
+  [[nodiscard]] bool packs_any() const { return left.packed || right.packed || second_right.packed; }
+  /// Whether it is known before the previous kernel has ended which weights a block wants, and where they
+  /// are.
+  [[nodiscard]] bool can_load_weights_early(const GemmProblem& problem) const {
+    return !problem.is_grouped && !(config.swapped ? left : right).packed && !second_right.packed;
+  }
   [[nodiscard]] int tile_depth() const;
+  /// The output's columns in a tile, which holds those of each product.
+  [[nodiscard]] int out_columns() const { return config.tile_columns / products; }
   /// How many consecutive rows a thread holds. kernels::Fragment explains it.
   [[nodiscard]] int row_run() const;
   /// The sums that each thread holds.
   [[nodiscard]] int thread_sums() const;
 
   Config config;
+  int products;
   Side left, right;
+  Side second_right;    ///< Of a dual GEMM. The kernel reads it in the same form as right.
+  bool groups_columns;  ///< Whether the kernel's columns fall into groups, so that a tile may start at any.
   Form out;
   int element_bytes, out_bytes;
   /// Whether packing turns each fp32 into two tf32 parts, which doubles the kernel's depth.
@@ -56,7 +69,10 @@ struct Design {
   int warps_per_tile;
   int fragment_rows, fragment_columns;  ///< Of one warp.
   int threads;
-  int stage_bytes;
+  /// kernels/mainloop/wgmma_loop.cuh explains pieces. They have no columns if nothing is promoted.
+  int piece_columns = 0, pieces_in_flight = 1;
+  int operand_registers = 0;  ///< For the values that the epilogue's loads have in flight.
+  int stage_bytes, slab_scale_bytes;
   int staging_buffers;  ///< For each warp.
   int shared_bytes;
 };

@@ -7,6 +7,7 @@
 
 #include "base/math.hpp"
 #include "ops/gemm/calibration.hpp"
+#include "ops/gemm/groups.hpp"
 #include "params/geometry.cuh"
 
 namespace jitgemm::ops::gemm {
@@ -52,8 +53,12 @@ class Estimator {
     mean_stages_ = real(work.tiles) * real(work.depth_blocks) * config_.cluster_rows *
                    config_.cluster_columns / hardware.sms;
     left_ = lines_of(design.left, extents.rows, config_.tile_rows, work.row_tiles * config_.cluster_rows);
-    right_ = lines_of(design.right, extents.columns, config_.tile_columns,
+    right_ = lines_of(design.right, extents.columns, design.out_columns(),
                       work.column_tiles * config_.cluster_columns);
+    right_.loaded *= design.products;
+    right_.live *= design.products;
+    right_.dead_last *= design.products;
+    if (problem.groups_rows()) allow_for_groups(config_.swapped ? right_ : left_);
   }
 
   [[nodiscard]] Estimate run() const {
@@ -69,6 +74,7 @@ class Estimator {
     time.packing = packing_us();
     time.launch = (design_.is_hopper() ? kCost.launch_us : kCost.portable_launch_us) +
                   (config_.cluster_size() > 1 ? kCost.cluster_launch_us : 0) +
+                  (problem_.is_grouped ? kCost.group_table_us : 0) +
                   us * kCost.first_stage_per_line * (left_.loaded + right_.loaded);
 
     // Only the last epilogue is bare for certain. Others overlap with loading, and with any other team's
@@ -108,23 +114,57 @@ class Estimator {
     return {config_.slabs * loaded, config_.slabs * live, config_.slabs * dead_last, used_part, straddle};
   }
 
-  /// The wgmmas of a stage, for the whole block.
+  /// What lies past a group's end is loaded like any other rows, but Hopper's consumers skip whole blocks of
+  /// it.
+  void allow_for_groups(Lines& tokens) {
+    const Side& side = config_.swapped ? design_.right : design_.left;
+    const double covered = mean_steps(problem_, slot_tokens(design_)) * slot_tokens(design_);
+    tokens.loaded = tokens.live = config_.slabs * design_.loaded_rows(side, problem_.m);
+    tokens.dead_last = 0;
+    tokens.used_part = std::min(real(problem_.expected_rows) / covered, 1.0);
+    if (!config_.swapped && config_.tile_rows > kernels::kWgmmaRows) {
+      // Blocks that share loads go at the pace of the fuller one.
+      const int step = config_.cluster_rows > 1 ? slot_tokens(design_) : kernels::kWgmmaRows;
+      const double needed = mean_steps(problem_, step) * step / covered;
+      multiplied_part_ = 1 - kCost.skipping_gain * (1 - needed);
+    }
+  }
+
+  /// The wgmmas of a stage, for the whole block, counted as if each were as wide as the tile.
   [[nodiscard]] double wgmmas() const {
     constexpr int kStepsPerSlab = 4;
     const int products = design_.splits_inputs ? 3 : config_.slabs;
     const int row_blocks = design_.fragment_rows / kFragmentRows;
-    return products * kStepsPerSlab * config_.row_parts * row_blocks;
+    return products * kStepsPerSlab * config_.row_parts * row_blocks * multiplied_part_;
   }
   [[nodiscard]] double tensor_clocks() const {
     return wgmmas() * 2 * 64 * 16 * config_.tile_columns / hardware_.tensor_flops;
   }
-  [[nodiscard]] double shared_read_lines() const { return wgmmas() * (64 + config_.tile_columns) / 4; }
+  [[nodiscard]] double pieces_across() const {
+    return design_.piece_columns > 0 ? real(config_.tile_columns) / design_.piece_columns : 1;
+  }
+  [[nodiscard]] double shared_read_lines() const {
+    return wgmmas() * (64 * pieces_across() + config_.tile_columns) / 4;
+  }
+
+  /// A consumer's own stage, were it alone: its wgmmas, and the promotions that none of them hides.
+  [[nodiscard]] double promotion_chain() const {
+    if (design_.piece_columns == 0) return 0;
+    const double slabs = design_.splits_inputs ? 1 : config_.slabs;
+    const double pieces = slabs * design_.fragment_rows / kFragmentRows * pieces_across();
+    const double per_sum =
+        kCost.promotion_per_sum + (design_.right.scale_run == 1 ? kCost.column_scale_per_sum : 0);
+    const double promoting = slabs * design_.thread_sums() * per_sum + pieces * kCost.piece_latency;
+    const double multiplying = kCost.tensor_scale * tensor_clocks() / config_.row_parts;
+    if (design_.pieces_in_flight == 1) return multiplying + promoting * multiplied_part_;
+    return std::max(multiplying + promoting / pieces, promoting + multiplying / pieces);
+  }
 
   [[nodiscard]] double hopper_arithmetic() const {
     const double shared = kCost.shared_read_scale * shared_read_lines() +
                           kCost.shared_write_scale * (left_.loaded + right_.loaded);
     const double latency = kCost.stage_latency + kCost.wgmma_latency * wgmmas() / config_.row_parts;
-    return stages_ * overlapped(kCost.tensor_scale * tensor_clocks(), shared, latency) +
+    return stages_ * overlapped(kCost.tensor_scale * tensor_clocks(), shared, latency, promotion_chain()) +
            items_ * kCost.tile_latency;
   }
 
@@ -225,7 +265,7 @@ class Estimator {
     return real(extents_.rows) * real(extents_.depth) * design_.element_bytes;
   }
   [[nodiscard]] double right_bytes() const {
-    return real(extents_.columns) * real(extents_.depth) * design_.element_bytes;
+    return real(extents_.columns) * real(extents_.depth) * design_.element_bytes * design_.products;
   }
 
   [[nodiscard]] double memory_us() const {
@@ -240,7 +280,7 @@ class Estimator {
     const double writes =
         real(extents_.rows) * real(extents_.columns) * real(extents_.batch) * design_.out_bytes;
     // Where a tile's rows end within a line of the cache, that line is written in two goes.
-    const int row_bytes = config_.tile_columns * design_.out_bytes;
+    const int row_bytes = design_.out_columns() * design_.out_bytes;
     const bool ragged = work_.column_tiles > 1 && (row_bytes % kLineBytes != 0 ||
                                                    extents_.columns * design_.out_bytes % kLineBytes != 0);
     const double write_scale =
@@ -259,7 +299,7 @@ class Estimator {
   }
 
   [[nodiscard]] double one_epilogue() const {
-    const double line_bytes = design_.fragment_columns * design_.out_bytes;
+    const double line_bytes = real(design_.fragment_columns) / design_.products * design_.out_bytes;
     const double live = kCost.dead_store_part + (1 - kCost.dead_store_part) * right_.used_part;
     const double staged = design_.staging_buffers > 0 ? std::floor(line_bytes / kLineBytes) * kLineBytes : 0;
     const bool pairs = design_.out.layout == Layout::row_major && design_.out.aligned;
@@ -270,7 +310,7 @@ class Estimator {
     const double warps = live_warps() / config_.cluster_splits * (design_.is_hopper() ? 1 : units_per_sm_);
     // Single elements cost the same whatever their size.
     const double unit = pairs ? 1 : 2.0 / design_.out_bytes;
-    const double straddle = config_.tile_columns * design_.out_bytes % kLineBytes != 0
+    const double straddle = design_.out_columns() * design_.out_bytes % kLineBytes != 0
                                 ? kCost.straddled_store * staged * warps * design_.fragment_rows
                                 : 0;
     return kCost.epilogue_latency + straddle +
@@ -294,15 +334,16 @@ class Estimator {
   }
 
   [[nodiscard]] double packing_us() const {
-    if (!design_.left.packed && !design_.right.packed) return 0;
+    if (!design_.packs_any()) return 0;
     const auto traffic = [](const Side& side, double bytes) {
       return side.packed ? 2 * bytes *
                                (side.source.layout == side.form.layout ? kCost.pack_copy_scale
                                                                        : kCost.pack_gather_scale)
                          : 0;
     };
+    const double each_right = right_bytes() / design_.products * real(extents_.right_matrices);
     return kCost.pack_us + (traffic(design_.left, left_bytes() * real(extents_.left_matrices)) +
-                            traffic(design_.right, right_bytes() * real(extents_.right_matrices))) /
+                            traffic(design_.right, each_right) + traffic(design_.second_right, each_right)) /
                                hardware_.memory_bytes_per_us;
   }
 
@@ -313,9 +354,10 @@ class Estimator {
   const Extents& extents_;
   const Workload& work_;
 
-  double stages_, items_;  ///< That the busiest worker goes through.
-  double units_per_sm_;    ///< The blocks, or teams, that share the busiest SM.
-  double mean_stages_;     ///< Over all SMs.
+  double stages_, items_;       ///< That the busiest worker goes through.
+  double units_per_sm_;         ///< The blocks, or teams, that share the busiest SM.
+  double mean_stages_;          ///< Over all SMs.
+  double multiplied_part_ = 1;  ///< Of the rows of the tiles.
   Lines left_, right_;
 };
 

@@ -11,8 +11,30 @@ namespace {
 
 using Values = std::vector<std::int32_t>;
 
+/// What matters is the size of a group, from a few tokens for each of many experts to many for each of a few.
+std::vector<GemmProblem> sample_groups(const GemmProblem& family) {
+  std::vector<GemmProblem> samples;
+  GemmProblem sample = family;
+  const auto size_or_usual = [](bool is_fixed, std::int32_t size) { return is_fixed ? size : 4096; };
+  sample.m = size_or_usual(family.specialize.m, family.m);
+  sample.n = size_or_usual(family.specialize.n, family.n);
+  sample.k = size_or_usual(family.specialize.k, family.k);
+  for (const std::int32_t groups : {8, 64}) {
+    for (const std::int32_t rows : {4, 12, 24, 48, 96, 128, 192, 256, 512, 1024, 4096}) {
+      sample.batch = sample.a_batch = sample.b_batch = groups;
+      sample.expected_rows = rows;
+      sample.alignment = 128;
+      if (family.groups_depth() && !family.specialize.k) sample.k = rows * groups;
+      if (family.groups_rows() && !family.specialize.m) sample.m = rows * groups;
+      samples.push_back(sample);
+    }
+  }
+  return samples;
+}
+
 /// Sizes that stand for all. Rows come in finer steps when they are the only size left open.
 std::vector<GemmProblem> sample_problems(const GemmProblem& family) {
+  if (family.is_grouped) return sample_groups(family);
   const Sizes& fixed = family.specialize;
   const int open = int{!fixed.m} + int{!fixed.n} + int{!fixed.k};
   // Some fill their tiles, and some reach just into the next.

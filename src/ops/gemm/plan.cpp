@@ -5,6 +5,7 @@
 #include <fmt/core.h>
 
 #include "base/math.hpp"
+#include "ops/gemm/groups.hpp"
 #include "ops/gemm/source.hpp"
 
 namespace jitgemm::ops::gemm {
@@ -62,7 +63,9 @@ GemmPlan::GemmPlan(const GemmProblem& problem, const Hardware& hardware, const D
       extents_(design.extents_of(problem)),
       prediction_(prediction),
       schedule_(make_schedule(prediction.workload)),
-      dependent_launch_(problem.dependent_launch && hardware.has_dependent_launch()) {
+      formula_operands_(formula_operands(problem)),
+      dependent_launch_(problem.dependent_launch && hardware.has_dependent_launch()),
+      workspace_(workspace_layout(problem, design)) {
   const Config& config = design.config;
   const Workload& work = prediction.workload;
   const std::int64_t units = work.workers * config.cluster_size();
@@ -70,10 +73,9 @@ GemmPlan::GemmPlan(const GemmProblem& problem, const Hardware& hardware, const D
 
   // Where a problem is bound by memory, the large operand's lines are dead as soon as they have been read.
   constexpr std::int64_t kFewRows = 256;
-  left_streams_ = extents_.columns <= kFewRows && extents_.rows >= extents_.columns &&
-                  extents_.left_matrices == extents_.batch;
-  right_streams_ = extents_.rows <= kFewRows && extents_.columns >= extents_.rows &&
-                   extents_.right_matrices == extents_.batch;
+  const auto [rows, columns, depth, batch, left_matrices, right_matrices] = typical_extents(problem, design);
+  left_streams_ = columns <= kFewRows && rows >= columns && left_matrices == batch;
+  right_streams_ = rows <= kFewRows && columns >= rows && right_matrices == batch;
 
   // A prefetch holds up the real loads behind it, so it asks only for what can arrive while the wait lasts,
   // and for a single stage if other blocks ask for the same lines.
@@ -82,15 +84,11 @@ GemmPlan::GemmPlan(const GemmProblem& problem, const Hardware& hardware, const D
   const bool weights_stream = config.swapped ? left_streams_ : right_streams_;
   const int prefetched =
       weights_stream ? std::max(kPrefetchBytes / (config.slabs * weights.slab_bytes), 1) : 1;
-  early_blocks_ = !dependent_launch_ || weights.packed ? 0
-                  : problem.constant_weights           ? config.stages
-                                                       : prefetched;
+  early_blocks_ = !dependent_launch_ || !design.can_load_weights_early(problem) ? 0
+                  : problem.constant_weights                                    ? config.stages
+                                                                                : prefetched;
 
-  const auto [rows, columns, depth, batch, left_matrices, right_matrices] = extents_;
-  packed_right_offset_ = packed_bytes(design, design.left, rows, depth, left_matrices);
-  partial_sums_offset_ =
-      packed_right_offset_ + packed_bytes(design, design.right, columns, depth, right_matrices);
-  scratch_size_.workspace_bytes = partial_sums_offset_;
+  scratch_size_.workspace_bytes = workspace_.partial_sums;
   if (work.shared_tiles > 0) {
     scratch_size_.workspace_bytes += partial_sum_bytes(design, work.workers);
     scratch_size_.counters = units * design.warps_per_tile;
@@ -104,7 +102,10 @@ std::string GemmPlan::describe() const {
   const auto& [work, time] = prediction_;
   std::string text = fmt::format("config:    {}\n", config.to_string());
   text += fmt::format("tile:      {} x {} of {}, {} deep, in a ring of {} stages\n", config.tile_rows,
-                      config.tile_columns, config.swapped ? "N x M (operands swapped)" : "M x N",
+                      config.tile_columns,
+                      config.swapped       ? "N x M (operands swapped)"
+                      : problem_.is_dual() ? "M x N (half for each product)"
+                                           : "M x N",
                       design_.tile_depth(), config.stages);
   text +=
       fmt::format("block:     {}, multiplying with {}\n", describe_block(design_), name_of(config.engine));
@@ -114,6 +115,14 @@ std::string GemmPlan::describe() const {
   } else if (config.cluster_size() > 1) {
     text += fmt::format("cluster:   2 blocks share the loads of {}\n",
                         (config.cluster_rows > 1) != config.swapped ? "b" : "a");
+  }
+  if (design_.piece_columns > 0) {
+    text += fmt::format("promotion: sums over one slab, {} columns at a time, are {}added to the totals\n",
+                        design_.piece_columns, problem_.has_block_scales() ? "scaled and " : "");
+  }
+  if (problem_.is_grouped) {
+    text += fmt::format("groups:    a small kernel finds them first; the figures are for {} of size {}\n",
+                        problem_.batch, problem_.expected_rows);
   }
   text += fmt::format("schedule:  {} tiles for {} workers ({:.2f} waves), in bands of {}\n", work.tiles,
                       work.workers, static_cast<double>(work.tiles) / static_cast<double>(work.workers),
@@ -125,6 +134,10 @@ std::string GemmPlan::describe() const {
   }
   text += describe_route(config.swapped ? "b" : "a", design_.left, design_);
   text += describe_route(config.swapped ? "a" : "b", design_.right, design_);
+  if (design_.second_right.packed)
+    text +=
+        "slower:    the second b is not laid out as the kernel reads the first, so it is copied into the "
+        "workspace\n";
   if (!problem_.out.aligned)
     text += "slower:    out has lines that are not 16-byte aligned, so it is stored by the element\n";
   text += fmt::format(

@@ -5,6 +5,7 @@
 
 #include "ops/gemm/call.hpp"
 #include "ops/gemm/cost.hpp"
+#include "ops/gemm/formula.hpp"
 #include "ops/operation.hpp"
 #include "params/gemm.cuh"
 
@@ -27,18 +28,28 @@ class GemmPlan final : public Plan {
   /// The steps of a call that poses this plan's problem. It allocates nothing.
   void bind(const Call& call, const Scratch& scratch, Steps& steps) const;
 
+  /// A view with its sizes.
+  struct Stack;
+
  private:
+  void bind_group_table(const Call& call, const Scratch& scratch, Step& step) const;
+  /// Points each of `inputs` that is packed at its copy.
+  void bind_packing(const Call& call, const Scratch& scratch, std::span<Stack, 3> inputs, Step& step) const;
+  void bind_inputs(const Call& call, std::span<const Stack, 3> inputs, kernels::GemmParams& params,
+                   Step& step) const;
+  void bind_formula(const Call& call, kernels::FormulaOperand* operands) const;
+
   GemmProblem problem_;
   Design design_;
   Extents extents_;
   Prediction prediction_;
   kernels::Schedule schedule_;
+  std::vector<FormulaOperand> formula_operands_;
   unsigned blocks_;
   bool dependent_launch_;
   unsigned early_blocks_;
   bool left_streams_, right_streams_;
-  /// The workspace holds packed left, then packed right, then partial sums.
-  std::size_t packed_right_offset_, partial_sums_offset_;
+  WorkspaceLayout workspace_;
   ScratchSize scratch_size_;
 };
 

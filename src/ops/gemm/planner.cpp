@@ -85,13 +85,9 @@ class GemmMenu final : public Menu {
   [[nodiscard]] std::size_t workspace_bound(const Problem& largest) const override {
     std::int64_t bound = 0;
     for (const Design& design : designs_) {
-      const Extents extents = design.extents_of(*as_gemm(largest));
       const std::int64_t workers = design.config.shares_tiles ? max_workers(family_, hardware_, design) : 0;
-      bound = std::max(
-          bound,
-          packed_bytes(design, design.left, extents.rows, extents.depth, extents.left_matrices) +
-              packed_bytes(design, design.right, extents.columns, extents.depth, extents.right_matrices) +
-              partial_sum_bytes(design, workers));
+      bound = std::max(bound, workspace_layout(*as_gemm(largest), design).partial_sums +
+                                  partial_sum_bytes(design, workers));
     }
     return static_cast<std::size_t>(bound);
   }

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <span>
 
 #include "ops/gemm/design.hpp"
 #include "params/geometry.cuh"
@@ -95,7 +96,9 @@ void add_hopper(Collector& collector, const GemmProblem& problem, bool swapped, 
       const bool is_thin = rows <= 32;
       if (columns == 40 || columns == 240 || (is_thin && columns > 64 && columns < 128)) continue;
       Config config{.tile_rows = rows, .tile_columns = columns, .engine = Engine::wgmma, .swapped = swapped};
-      config.slabs = problem.math == Math::tf32x3 ? 2 : deep_slabs(rows, columns);
+      config.slabs = problem.math == Math::tf32x3 ? 2
+                     : problem.groups_depth()     ? 1
+                                                  : deep_slabs(rows, columns);
       add_hopper_tile(collector, config);
       // A deep stage is wasted on a shallow problem.
       if (problem.math != Math::tf32x3 && config.slabs > 1 && columns % 32 == 0) {
@@ -107,7 +110,8 @@ void add_hopper(Collector& collector, const GemmProblem& problem, bool swapped, 
   }
 }
 
-void add_portable(Collector& collector, Engine engine, bool swap_to_store_lines) {
+/// With `whole_rows`, each warp holds all the columns of its rows.
+void add_portable(Collector& collector, Engine engine, bool swap_to_store_lines, bool whole_rows) {
   struct Shape {
     Number rows, columns, row_parts, column_parts, teams, most_blocks_per_sm;
   };
@@ -124,10 +128,17 @@ void add_portable(Collector& collector, Engine engine, bool swap_to_store_lines)
                                                  {16, 64, 1, 4, 1, 4},
                                                  {32, 32, 1, 1, 4, 3},
                                                  {16, 16, 1, 1, 4, 3}});
-  for (const Shape& shape : kShapes) {
+  constexpr auto kWholeRowShapes = std::to_array<Shape>({{128, 256, 8, 1, 1, 1},
+                                                         {128, 128, 4, 1, 1, 2},
+                                                         {64, 256, 4, 1, 1, 1},
+                                                         {64, 128, 4, 1, 1, 3},
+                                                         {64, 64, 4, 1, 1, 3},
+                                                         {32, 64, 2, 1, 1, 6},
+                                                         {16, 32, 1, 1, 4, 3}});
+  for (const Shape& shape : whole_rows ? std::span<const Shape>(kWholeRowShapes) : kShapes) {
     // Tensor cores run dry while a lone block waits at its barrier, which costs more than its larger tile
     // saves.
-    if (engine == Engine::mma && shape.columns == 256) continue;
+    if (engine == Engine::mma && shape.columns == 256 && !whole_rows) continue;
     Config config{.tile_rows = shape.rows,
                   .tile_columns = shape.columns,
                   .row_parts = shape.row_parts,
@@ -154,15 +165,17 @@ void add_portable(Collector& collector, Engine engine, bool swap_to_store_lines)
 
 std::vector<Design> search_space(const GemmProblem& problem, const Hardware& hardware) {
   Collector collector(problem, hardware);
-  const bool swap_to_store_lines = problem.out.layout == Layout::column_major;
+  const bool whole_rows = problem.is_dual() || problem.out_scale.present();
+  const bool swap_to_store_lines = problem.out.layout == Layout::column_major && !whole_rows;
   add_hopper(collector, problem, swap_to_store_lines, true);
   add_hopper(collector, problem, !swap_to_store_lines, false);
   // Engines round differently, so batch invariance allows only one. Beside wgmma, mma is worth its place only
   // where it saves a copy or packs tiny matrices. SIMT is for what tensor cores cannot do.
-  const bool mma_may_win =
-      !problem.batch_invariant && (problem.batch > 1 || !problem.a.aligned || !problem.products[0].b.aligned);
-  if (collector.designs.empty() || mma_may_win) add_portable(collector, Engine::mma, swap_to_store_lines);
-  if (collector.designs.empty()) add_portable(collector, Engine::simt, swap_to_store_lines);
+  const bool mma_may_win = !problem.batch_invariant && ((problem.batch > 1 && !problem.is_grouped) ||
+                                                        !problem.a.aligned || !problem.products[0].b.aligned);
+  if (collector.designs.empty() || mma_may_win)
+    add_portable(collector, Engine::mma, swap_to_store_lines, whole_rows);
+  if (collector.designs.empty()) add_portable(collector, Engine::simt, swap_to_store_lines, whole_rows);
   return std::move(collector.designs);
 }
 

@@ -1,42 +1,16 @@
 #include "ops/gemm/source.hpp"
 
 #include <array>
-#include <iterator>
 
 #include <fmt/core.h>
 
+#include "ops/gemm/formula.hpp"
+#include "ops/gemm/helper_source.hpp"
+#include "ops/gemm/spelling.hpp"
 #include "ops/wgmma_header.hpp"
-#include "params/pack.cuh"
 
 namespace jitgemm::ops::gemm {
 namespace {
-
-template <class Enum, std::size_t kCount>
-std::string_view pick(Enum value, const std::array<std::string_view, kCount>& names) {
-  return names.at(static_cast<std::size_t>(value));
-}
-
-std::string_view type_of(DType dtype) {
-  return pick(dtype, std::array<std::string_view, 5>{"Bf16", "F16", "float", "std::int8_t", "std::int32_t"});
-}
-
-std::string_view name_of(Layout layout) {
-  return pick(layout, std::array<std::string_view, 6>{"absent", "row_major", "column_major", "strided",
-                                                      "per_row", "per_column"});
-}
-
-std::string_view functor_of(Activation activation) {
-  return pick(activation,
-              std::array<std::string_view, 6>{"Identity", "Relu", "Relu6", "Gelu", "GeluTanh", "Silu"});
-}
-
-std::string form_of(const Form& form, std::string_view type) {
-  if (!form.present()) return "Absent";
-  return fmt::format("Form<{}, Layout::{}{}>", type, name_of(form.layout),
-                     form.aligned ? ", /*aligned=*/true" : "");
-}
-
-std::string form_of(const Form& form) { return form_of(form, type_of(form.dtype)); }
 
 std::string size_text(bool compiled_in, std::int64_t size, std::string_view otherwise) {
   return compiled_in ? std::to_string(size) : std::string(otherwise);
@@ -47,9 +21,12 @@ std::string entry_name(const GemmProblem& family, const Design& design) {
   const auto letter = [](const Form& form) {
     return form.layout == Layout::row_major ? 'n' : form.layout == Layout::column_major ? 't' : 's';
   };
-  std::string name =
-      fmt::format("jitgemm_{}{}_{}{}", family.batch > 1 ? "batched_" : "", jitgemm::name_of(family.a.dtype),
-                  letter(family.a), letter(family.products[0].b));
+  std::string name = fmt::format("jitgemm_{}{}{}_{}{}",
+                                 family.is_grouped  ? "grouped_"
+                                 : family.batch > 1 ? "batched_"
+                                                    : "",
+                                 family.is_dual() ? "dual_" : "", jitgemm::name_of(family.a.dtype),
+                                 letter(family.a), letter(family.products[0].b));
   if (family.specialize.m) name += fmt::format("_m{}", family.m);
   if (family.specialize.n) name += fmt::format("_n{}", family.n);
   if (family.specialize.k) name += fmt::format("_k{}", family.k);
@@ -62,19 +39,40 @@ std::string statement_of(const GemmProblem& family, const Design& design) {
   const std::string m = size_text(family.specialize.m, family.m, "M");
   const std::string n = size_text(family.specialize.n, family.n, "N");
   const std::string k = size_text(family.specialize.k, family.k, "K");
-  std::string value =
-      fmt::format("{}a[{}, {}] @ b[{}, {}]", family.products[0].has_alpha ? "alpha * " : "", m, k, k, n);
-  if (family.a_scale.present()) value += " * a_scale";
-  if (family.products[0].b_scale.present()) value += " * b_scale";
-  if (family.products[0].c.present()) value += " + beta * c";
-  if (family.products[0].bias.present()) value += " + bias";
-  if (family.activation != Activation::none)
-    value = fmt::format("{}({})", functor_of(family.activation), value);
+  const auto product = [&](std::string_view b) {
+    return fmt::format("a[{}, {}] @ {}[{}, {}]", m, k, b, k, n);
+  };
+  std::string value = family.is_dual() ? product("gate_b") + ", " + product("up_b") : product("b");
+  if (has_formula(family)) value = fmt::format("Formula({})", value);
   return fmt::format("// out[{}, {}] = {}{}\n// {}", m, n, value,
-                     family.batch > 1 ? ", for each matrix of a batch" : "",
+                     family.is_grouped  ? ", for each group"
+                     : family.batch > 1 ? ", for each matrix of a batch"
+                                        : "",
                      design.config.swapped
                          ? "The operands are swapped: left is b^T, right is a, and the kernel writes out^T."
+                     : family.is_dual()
+                         ? "Left is a. Half of each tile of right is gate_b^T, and half up_b^T."
                          : "Left is a, and right is b^T.");
+}
+
+std::string scales_of(const Side& side) {
+  if (!side.scales.present()) return "NoScales";
+  return fmt::format("BlockScales<{}, /*block=*/{}, /*run=*/{}>", spell(side.scales.dtype), side.scales.block,
+                     side.scale_run);
+}
+
+std::string out_scales_of(const GemmProblem& family) {
+  if (!family.out_scale.present()) return "NoScales";
+  return fmt::format("OutputScales<{}, /*power_of_two=*/{}>", spell(family.out_scale.dtype),
+                     family.power_of_two);
+}
+
+/// A kernel's compile pays for every header, so it names only the parts of the epilogue that it has.
+std::string includes_of(const GemmProblem& family, const Design& design) {
+  std::string text;
+  if (has_formula(family)) text += "#include \"epilogue/formula.cuh\"\n";
+  if (family.out_scale.present()) text += "#include \"epilogue/output_scales.cuh\"\n";
+  return text + fmt::format("#include \"gemm/{}.cuh\"", design.is_hopper() ? "hopper" : "portable");
 }
 
 std::string engine_constants(const GemmProblem& family, const Design& design) {
@@ -82,12 +80,10 @@ std::string engine_constants(const GemmProblem& family, const Design& design) {
   const bool splits = family.math == Math::tf32x3;
   if (design.is_hopper()) {
     return fmt::format(
-        "  static constexpr int kConsumers = {};\n"
-        "  static constexpr bool kPingPong = {}, kSwapped = {}, kConstantWeights = {};\n"
-        "  using Accumulation = {}Accumulation;",
-        config.row_parts * config.teams, config.teams > 1, config.swapped,
-        family.constant_weights && !(config.swapped ? design.left : design.right).packed,
-        splits ? "Split" : "Direct");
+        "  static constexpr int kConsumers = {}, kPiecesInFlight = {};\n"
+        "  static constexpr bool kPingPong = {}, kConstantWeights = {}, kSplitsInputs = {};",
+        config.row_parts * config.teams, design.pieces_in_flight, config.teams > 1,
+        family.constant_weights && design.can_load_weights_early(family), splits);
   }
   return fmt::format(
       "  static constexpr int kRowWarps = {}, kColumnWarps = {}, kTeams = {}, kRowRun = {};\n"
@@ -100,36 +96,36 @@ std::string engine_constants(const GemmProblem& family, const Design& design) {
 
 constexpr std::string_view kGemmSource = R"(// Generated by libjitgemm.
 {statement}
-#include "gemm/{file}.cuh"
+{includes}
 
 namespace jitgemm::kernels {{
 
-struct Config {{
+{formula}struct Config {{
   static constexpr int kRows = {rows}, kColumns = {columns}, kDepth = {depth};
-  static constexpr bool kBatched = {batched};
+  static constexpr int kProducts = {products};
+  static constexpr bool kBatched = {batched}, kSwapped = {swapped};
+  static constexpr Grouping kGrouping = Grouping::{grouping};
   using Left = {left};
   using Right = {right};
   using Out = {out};
-
-  static constexpr bool kHasAlpha = {has_alpha};
-  using AScale = {a_scale};
-  using BScale = {b_scale};
-  using C = {c};
-  using Bias = {bias};
-  using Activation = {activation};
+  using LeftScales = {left_scales};
+  using RightScales = {right_scales};
+  using OutScales = {out_scales};
+  using Formula = kernels::{formula_name};
 
   static constexpr int kTileRows = {tile_rows}, kTileColumns = {tile_columns}, kTileDepth = {tile_depth};
   static constexpr int kStages = {stages}, kStagingBuffers = {staging};  // {shared_bytes} bytes of shared memory
   static constexpr int kClusterRows = {cluster_rows}, kClusterColumns = {cluster_columns}, kClusterSplits = {splits};
   static constexpr Reduction kReduction = Reduction::{reduction};
+  static constexpr int kPieceColumns = {piece_columns}, kOperandRegisters = {operand_registers};
 {engine_constants}
 }};
 
 extern "C" __global__ void __launch_bounds__({threads}, {blocks_per_sm})
-{name}(const __grid_constant__ GemmParams params) {{
-  {skeleton}<Config>::run(params);
+{name}(const __grid_constant__ GemmArgument<{operands}> argument) {{
+  {skeleton}<Config>::run(argument.params, argument.operands);
 }}
-
+{custom}
 }}  // namespace jitgemm::kernels
 )";
 
@@ -138,7 +134,7 @@ Program gemm_program(const GemmProblem& family, const Design& design) {
   const Config& config = design.config;
   const Extents extents = design.extents_of(family);
   const bool tf32 = family.a.dtype == DType::f32 && config.engine != Engine::simt;
-  const std::string_view element = tf32 ? "Tf32" : type_of(family.a.dtype);
+  const std::string_view element = tf32 ? "Tf32" : "";
   const auto size = [](bool compiled_in, std::int64_t value) {
     return size_text(compiled_in, value, "kAtRunTime");
   };
@@ -146,21 +142,24 @@ Program gemm_program(const GemmProblem& family, const Design& design) {
   Program program{.name = entry_name(family, design), .source = {}, .generated = {}};
   program.source = fmt::format(
       fmt::runtime(kGemmSource), arg("statement", statement_of(family, design)),
-      arg("file", design.is_hopper() ? "hopper" : "portable"),
+      arg("includes", includes_of(family, design)), arg("formula", formula_source(family, design)),
+      arg("custom", custom_source(family)),
+      arg("formula_name", has_formula(family) ? "Formula" : "NoFormula"),
+      arg("operands", formula_operands(family).size()),
       arg("rows", size(config.swapped ? family.specialize.n : family.specialize.m, extents.rows)),
       arg("columns", size(config.swapped ? family.specialize.m : family.specialize.n, extents.columns)),
       arg("depth", size(family.specialize.k, extents.depth)), arg("batched", family.batch > 1),
-      arg("has_alpha", family.products[0].has_alpha), arg("left", form_of(design.left.form, element)),
-      arg("right", form_of(design.right.form, element)), arg("out", form_of(design.out)),
-      arg("a_scale", form_of(design.over_output(family.a_scale))),
-      arg("b_scale", form_of(design.over_output(family.products[0].b_scale))),
-      arg("c", form_of(design.over_output(family.products[0].c))),
-      arg("bias", form_of(design.over_output(family.products[0].bias))),
-      arg("activation", functor_of(family.activation)), arg("tile_rows", config.tile_rows),
-      arg("tile_columns", config.tile_columns), arg("tile_depth", design.tile_depth()),
-      arg("stages", config.stages), arg("staging", design.staging_buffers),
-      arg("shared_bytes", design.shared_bytes), arg("cluster_rows", config.cluster_rows),
-      arg("cluster_columns", config.cluster_columns), arg("splits", config.cluster_splits),
+      arg("products", design.products), arg("swapped", config.swapped),
+      arg("grouping", family.is_grouped ? spell(family.grouping) : "none"),
+      arg("left", spell(design.left.form, element)), arg("right", spell(design.right.form, element)),
+      arg("out", spell(design.out)), arg("left_scales", scales_of(design.left)),
+      arg("right_scales", scales_of(design.right)), arg("out_scales", out_scales_of(family)),
+      arg("piece_columns", design.piece_columns), arg("operand_registers", design.operand_registers),
+      arg("tile_rows", config.tile_rows), arg("tile_columns", config.tile_columns),
+      arg("tile_depth", design.tile_depth()), arg("stages", config.stages),
+      arg("staging", design.staging_buffers), arg("shared_bytes", design.shared_bytes),
+      arg("cluster_rows", config.cluster_rows), arg("cluster_columns", config.cluster_columns),
+      arg("splits", config.cluster_splits),
       arg("reduction", config.cluster_splits > 1 ? "cluster"
                        : config.shares_tiles     ? "workspace"
                                                  : "none"),
@@ -168,55 +167,14 @@ Program gemm_program(const GemmProblem& family, const Design& design) {
       arg("blocks_per_sm", config.blocks_per_sm), arg("name", program.name),
       arg("skeleton", design.is_hopper() ? "HopperGemm" : "PortableGemm"));
   if (design.is_hopper()) {
-    const std::string_view type = tf32                          ? "tf32"
-                                  : family.a.dtype == DType::i8 ? "s8"
-                                                                : jitgemm::name_of(family.a.dtype);
-    program.generated.push_back(wgmma_header(std::array{WgmmaShape{type, type, config.tile_columns}}));
+    const auto type = [&](const Side& side) {
+      return tf32 ? "tf32" : side.form.dtype == DType::i8 ? "s8" : jitgemm::name_of(side.form.dtype);
+    };
+    const int width = design.piece_columns > 0 ? design.piece_columns : config.tile_columns;
+    program.generated.push_back(
+        wgmma_header(std::array{WgmmaShape{type(design.left), type(design.right), width}}));
   }
   return program;
-}
-
-constexpr std::string_view kPackSource = R"(// Generated by libjitgemm.
-// Copies the operands of the GEMM that follows into lines that start on multiples of 16 bytes.
-#include "gemm/pack.cuh"
-
-namespace jitgemm::kernels {{
-
-struct Config {{
-  using Left = {};
-  using Right = {};
-  using Writer = {};
-}};
-
-extern "C" __global__ void __launch_bounds__(kPackThreads)
-{}(const __grid_constant__ PackParams params) {{
-  pack_operands<Config>(params);
-}}
-
-}}  // namespace jitgemm::kernels
-)";
-
-/// The packing kernel depends on so little that families share it.
-struct PackRecipe {
-  Form left, right;  ///< With the lines of the copy as rows.
-  bool splits;
-};
-
-Program pack_program(const PackRecipe& recipe) {
-  const auto verb = [](const Form& form) {
-    return !form.present() ? "none" : form.layout == Layout::row_major ? "copy" : "gather";
-  };
-  const DType dtype = (recipe.left.present() ? recipe.left : recipe.right).dtype;
-  std::string name = fmt::format("jitgemm_{}_{}_{}_{}", recipe.splits ? "split" : "pack",
-                                 jitgemm::name_of(dtype), verb(recipe.left), verb(recipe.right));
-  std::string source = fmt::format(fmt::runtime(kPackSource), form_of(recipe.left), form_of(recipe.right),
-                                   recipe.splits ? "SplitChunk" : "CopyChunk", name);
-  return {std::move(name), std::move(source), {}};
-}
-
-Form pack_source(const Side& side) {
-  if (!side.packed) return {};
-  return {side.source.dtype, side.source.layout == side.form.layout ? Layout::row_major : Layout::strided};
 }
 
 }  // namespace
@@ -226,18 +184,15 @@ GemmProblem family_of(const GemmProblem& problem) {
   if (!problem.specialize.m) family.m = 1;
   if (!problem.specialize.n) family.n = 1;
   if (!problem.specialize.k) family.k = 1;
-  family.batch = family.a_batch = family.b_batch = problem.batch > 1 ? 2 : 1;
+  family.batch = family.a_batch = family.b_batch = problem.batch > 1 || problem.is_grouped ? 2 : 1;
+  if (problem.is_grouped) family.alignment = family.expected_rows = 1;
   return family;
 }
 
 std::vector<KernelSpec> kernels_of(const GemmProblem& problem, const Design& design) {
   std::vector<KernelSpec> kernels;
-  if (design.left.packed || design.right.packed) {
-    const PackRecipe recipe{pack_source(design.left), pack_source(design.right), design.splits_inputs};
-    kernels.push_back({.identity = "pack" + bytes_of(recipe),
-                       .generate = [recipe] { return pack_program(recipe); },
-                       .threads = kernels::kPackThreads});
-  }
+  if (problem.is_grouped) kernels.push_back(group_table_kernel(problem.grouping));
+  if (design.packs_any()) kernels.push_back(pack_kernel(design));
   // These steer the choice of a config, and leave no other trace in a kernel.
   GemmProblem family = family_of(problem);
   family.config = {};

@@ -1,0 +1,68 @@
+// Deals out the tiles of a product whose tokens fall into groups.
+#pragma once
+
+#include "ptx/thread.cuh"
+#include "scheduler/tile_scheduler.cuh"
+#include "std/type_traits.cuh"
+
+namespace jitgemm::kernels {
+
+/// Tiles are numbered slot by slot, and within a band they run along the tokens first, so that a group's
+/// weights are read by many workers at once. It reads the table, so it comes after the wait for the previous
+/// kernel.
+template <class Config>
+class GroupScheduler {
+ public:
+  JITGEMM_DEVICE GroupScheduler(const GemmParams& params, std::uint32_t unit)
+      : params_(params),
+        rank_(unit % kClusterSizeOf<Config>),
+        next_tile_(unit / kClusterSizeOf<Config>),
+        tiles_(ptx::load_global(&params.group_table->slots) * feature_tiles()) {}
+
+  [[nodiscard]] JITGEMM_DEVICE bool has_next() const { return next_tile_ < tiles_; }
+
+  JITGEMM_DEVICE WorkItem next() {
+    const Band band = read_band(params_.group_table, next_tile_ / feature_tiles());
+    const std::uint32_t tile_in_band = next_tile_ - band.first_slot * feature_tiles();
+    next_tile_ += params_.schedule.workers;
+
+    const std::uint32_t slot_begin = band.begin + tile_in_band % band.height * kTokenBlocks * kTileTokens;
+    const std::uint32_t token = slot_begin + rank_ % kTokenBlocks * kTileTokens;
+    const std::uint32_t feature =
+        (tile_in_band / band.height * kFeatureBlocks + rank_ % kFeatureBlocks) * kTileFeatures;
+    const int live_tokens = std::min(static_cast<int>(band.end - token), kTileTokens);
+    const int live_features = live_extent<kFeatures, kTileFeatures>(features(), feature);
+    const BatchIndex group{.along = {band.group}, .number = band.group};
+    return {.place = kSwapped ? Place{group, feature, token, live_features, live_tokens}
+                              : Place{group, token, feature, live_tokens, live_features},
+            .first_block = 0,
+            // A slot of nothing but padding needs no product.
+            .blocks = slot_begin < band.used_end ? depth_blocks_of<Config>(params_) : 0,
+            .used_tokens = static_cast<int>(band.used_end - token)};
+  }
+
+ private:
+  // Features are the output's other axis.
+  static constexpr bool kSwapped = Config::kSwapped;
+  static constexpr int kFeatures = kSwapped ? Config::kRows : Config::kColumns;
+  static constexpr int kTileTokens = kSwapped ? Config::kTileColumns : Config::kTileRows;
+  static constexpr int kTileFeatures = kSwapped ? Config::kTileRows : Config::kTileColumns;
+  static constexpr int kTokenBlocks = kSwapped ? Config::kClusterColumns : Config::kClusterRows;
+  static constexpr int kFeatureBlocks = kSwapped ? Config::kClusterRows : Config::kClusterColumns;
+
+  [[nodiscard]] JITGEMM_DEVICE std::uint32_t features() const {
+    return size_of<kFeatures>(kSwapped ? params_.rows : params_.columns);
+  }
+  [[nodiscard]] JITGEMM_DEVICE std::uint32_t feature_tiles() const {
+    return (features() + kFeatureBlocks * kTileFeatures - 1) / (kFeatureBlocks * kTileFeatures);
+  }
+
+  const GemmParams& params_;
+  std::uint32_t rank_, next_tile_, tiles_;
+};
+
+template <class Config>
+using SchedulerFor =
+    std::conditional_t<groups_tokens(Config::kGrouping), GroupScheduler<Config>, TileScheduler<Config>>;
+
+}  // namespace jitgemm::kernels

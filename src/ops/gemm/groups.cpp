@@ -1,0 +1,59 @@
+#include "ops/gemm/groups.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/math.hpp"
+#include "ops/steps.hpp"
+#include "params/groups.cuh"
+
+namespace jitgemm::ops::gemm {
+
+int slot_tokens(const Design& design) {
+  const Config& config = design.config;
+  return config.swapped ? config.tile_columns * config.cluster_columns
+                        : config.tile_rows * config.cluster_rows;
+}
+
+std::int64_t most_slots(const GemmProblem& problem, const Design& design) {
+  const std::int64_t tokens = problem.m;
+  const int step = slot_tokens(design);
+  // Each range of tokens may end in a slot that is not full.
+  switch (problem.grouping) {
+    case Grouping::ids: return tokens / step + ceil_div(tokens, problem.alignment);
+    case Grouping::offsets: return tokens / step + problem.batch;
+    case Grouping::counts: return ceil_div(tokens, step) * problem.batch;
+    default: return problem.batch;
+  }
+}
+
+std::int64_t group_table_bytes(const GemmProblem& problem, const Design& design) {
+  if (!problem.is_grouped) return 0;
+  return static_cast<std::int64_t>(
+      round_up(sizeof(kernels::GroupTable) + most_slots(problem, design) * sizeof(kernels::Band),
+               kWorkspaceAlignment));
+}
+
+Extents typical_extents(const GemmProblem& problem, const Design& design) {
+  if (!problem.is_grouped) return design.extents_of(problem);
+  GemmProblem typical;
+  static_cast<ProblemKey&>(typical) = problem;
+  std::int32_t& grouped = problem.groups_depth() ? typical.k : typical.m;
+  grouped = std::min(grouped, problem.expected_rows);
+  typical.a_batch = problem.batch;
+  if (problem.groups_depth()) typical.b_batch = problem.batch;
+  return design.extents_of(typical);
+}
+
+double mean_steps(const GemmProblem& problem, int step) {
+  constexpr int kSamples = 9;
+  constexpr double kSpread = 0.25;
+  double sum = 0;
+  for (int i = 0; i < kSamples; ++i) {
+    const double tokens = problem.expected_rows * (1 + kSpread * (2.0 * i / (kSamples - 1) - 1));
+    sum += std::ceil(std::min<double>(tokens, problem.m) / step);
+  }
+  return sum / kSamples;
+}
+
+}  // namespace jitgemm::ops::gemm

@@ -1,0 +1,103 @@
+#include "ops/gemm/registers.hpp"
+
+#include <algorithm>
+
+#include "base/math.hpp"
+#include "ops/gemm/formula.hpp"
+#include "params/geometry.cuh"
+
+namespace jitgemm::ops::gemm {
+namespace {
+
+using kernels::kFragmentRows, kernels::kWarpThreads;
+
+/// Of a thread that multiplies. Hopper's consumers get what the producer gives up.
+int thread_registers(const Design& design) {
+  constexpr int kRegistersPerSm = 65536;
+  const Config& config = design.config;
+  if (design.is_hopper() && design.threads > 256) return config.row_parts == 3 ? 160 : 232;
+  return std::min(kRegistersPerSm / (design.threads * config.blocks_per_sm), 255);
+}
+
+bool is_fp8(DType dtype) { return dtype == DType::e4m3 || dtype == DType::e5m2; }
+
+/// kernels/mainloop/wgmma_loop.cuh explains promotion. It changes the rounding, so it depends on the engine
+/// and the problem alone.
+bool promotes(const Design& design, const GemmProblem& problem) {
+  if (problem.has_block_scales() || (is_fp8(problem.a.dtype) && !problem.fast_accumulation)) return true;
+  return design.is_hopper() ? design.splits_inputs : problem.is_dual() || problem.out_scale.present();
+}
+
+/// What is left in the main loop beside the totals, the pieces and their scales.
+int spare_registers(const Design& design, int piece_columns, int pieces_in_flight) {
+  const int piece_rows = design.is_hopper() ? kFragmentRows : design.fragment_rows;
+  const int run = design.right.scale_run;
+  const int scales = run == 0 ? 0 : run == 1 ? piece_columns / 4 : piece_columns / run;
+  // Addresses and counters, and without wgmma also two steps' worth of operands.
+  const int working =
+      design.is_hopper() ? 32 : (design.config.shares_tiles ? 96 : 72) + (piece_rows + piece_columns) / 2;
+  return thread_registers(design) - design.thread_sums() -
+         pieces_in_flight * piece_rows * piece_columns / kWarpThreads - scales - working;
+}
+
+/// Wide pieces read left less often, and that is worth more than having two in flight.
+void choose_pieces(Design& design) {
+  const Config& config = design.config;
+  const int narrowest = design.is_hopper() ? 64 : 16;
+  int columns = design.is_hopper() ? design.fragment_columns : std::min(design.fragment_columns, 64);
+  while (spare_registers(design, columns, 1) < 0 && columns % 32 == 0 && columns / 2 >= narrowest)
+    columns /= 2;
+  const int pieces = (design.splits_inputs ? 1 : config.slabs) * design.fragment_rows / kFragmentRows *
+                     (design.fragment_columns / columns);
+  design.piece_columns = columns;
+  design.pieces_in_flight =
+      design.is_hopper() && pieces > 1 && spare_registers(design, columns, 2) >= 0 ? 2 : 1;
+}
+
+/// What the formula's operands hold all through the epilogue: addresses, scalars and values for each row.
+int standing_registers(const Design& design, const GemmProblem& problem) {
+  int registers = 0;
+  for (const FormulaOperand& operand : formula_operands(problem)) {
+    const Layout layout = design.over_output(operand.form).layout;
+    const int cell_rows = design.fragment_rows / 8;
+    registers += layout == Layout::absent       ? 1
+                 : layout == Layout::per_row    ? cell_rows
+                 : layout == Layout::per_column ? 4
+                                                : 3 * cell_rows;
+  }
+  return registers;
+}
+
+/// What the sums may take, leaving the rest to addresses and to the epilogue.
+int max_thread_sums(const Design& design, const GemmProblem& problem) {
+  const int registers = thread_registers(design);
+  const int standing = standing_registers(design, problem);
+  const int copies = problem.math == Math::tf32x3 ? 2 : 1;  // Promotion keeps a stage's sums apart.
+  if (!design.is_hopper()) return (registers - 64 - std::max(standing - 8, 0)) * 2 / 3 / copies + 1;
+
+  const bool is_plain = !design.config.shares_tiles && problem.batch == 1 && !problem.is_grouped &&
+                        design.stores_with_tma() && copies == 1;
+  const int most = (registers - (standing > 1 ? 48 + standing : is_plain ? 24 : 40)) / copies;
+  // A formula is inlined for each result, so this keeps the compile of a long one to about a second.
+  constexpr int kMostResults = 128;
+  const bool is_long =
+      problem.activation != Activation::none || problem.custom_text || problem.out_scale.present();
+  return is_long ? std::min(most, kMostResults * design.products) : most;
+}
+
+}  // namespace
+
+void divide_registers(Design& design, const GemmProblem& problem) {
+  if (promotes(design, problem)) choose_pieces(design);
+  const int others =
+      design.thread_sums() + standing_registers(design, problem) + (design.is_hopper() ? 32 : 80);
+  design.operand_registers = std::clamp(thread_registers(design) - others, 8, 64);
+}
+
+bool fits_registers(const Design& design, const GemmProblem& problem) {
+  if (design.piece_columns > 0 && spare_registers(design, design.piece_columns, design.pieces_in_flight) < 0)
+    return false;
+  return design.thread_sums() <= max_thread_sums(design, problem);
+}
+
+}  // namespace jitgemm::ops::gemm
