@@ -1,6 +1,6 @@
 # Checking and timing, for the command's bench and tune. Whoever links it chooses the form of the library.
 add_library(jitgemm_bench STATIC
-  arena.cpp bench.cpp elements.cpp gpu.cpp operation.cpp reference.cpp report.cpp row.cpp timing.cpp
+  arena.cpp bench.cpp elements.cpp gpu.cpp journal.cpp operation.cpp reference.cpp report.cpp row.cpp timing.cpp
   gemm/blas_form.cpp gemm/elementwise.cpp gemm/estimate.cpp gemm/operation.cpp gemm/peer.cpp gemm/product.cpp
   gemm/reference.cpp quantize/operation.cpp)
 target_include_directories(jitgemm_bench PUBLIC ${PROJECT_SOURCE_DIR}/tools)

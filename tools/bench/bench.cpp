@@ -38,10 +38,10 @@ Call fastest_of(const std::vector<Call>& variants, const Gpu& gpu, const Rotatio
 
 }  // namespace
 
-void Bench::measure(Row& row) {
+void Bench::measure(Row& row, const Watcher& watcher) {
   if (!row.failure.empty()) return;
   try {
-    run_contests(row);
+    run_contests(row, watcher);
     row.failure = row.trials.front().failure;
   } catch (const Error& error) {
     row.failure = error.what();
@@ -72,7 +72,7 @@ Bench::Rival Bench::choose_rival(const Operation& operation, const Rotation& rot
   }
 }
 
-void Bench::run_contests(Row& row) {
+void Bench::run_contests(Row& row, const Watcher& watcher) {
   const std::unique_ptr<const Operation> operation = operation_of(row.problem);
   Setting& setting = set_up(*operation);
   const Rotation& rotation = setting.rotation;
@@ -85,14 +85,16 @@ void Bench::run_contests(Row& row) {
   for (Trial& trial : row.trials) {
     if (!trial.failure.empty()) continue;
     const Call call = [&plan = trial.plan, &launch](const Pointers& pointers) { plan.run(pointers, launch); };
+    watcher(&trial);
     check_trial(trial, gpu_, setting.reference, call);
     if (trial.failure.empty()) {
       sound.push_back(&trial);
       calls.push_back(call);
     } else if (gpu_.is_lost()) {
-      fail(ErrorCode::driver_failed, "the kernel {} faulted: {}", trial.plan.config(), trial.failure);
+      fail(ErrorCode::driver_failed, "the kernel faulted: {}", trial.failure);
     }
   }
+  watcher(nullptr);
 
   if (method_.headline && row.trials.front().failure.empty()) {
     if (!setting.rival) setting.rival = choose_rival(*operation, rotation);

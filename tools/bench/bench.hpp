@@ -1,6 +1,7 @@
 // Checks and times rows on one GPU.
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 
@@ -30,8 +31,12 @@ class Bench {
   Bench(const Gpu& gpu, const Blas* blas, const Method& method)
       : gpu_(gpu), blas_(blas), method_(method), arena_(gpu), workspace_(gpu) {}
 
+  /// Told of each plan before it first runs, and then with null when all have been checked.
+  using Watcher = std::function<void(const Trial*)>;
+
   /// Fills in the row's figures, or its failure.
-  void measure(Row& row);
+  void measure(
+      Row& row, const Watcher& watcher = [](const Trial*) {});
 
  private:
   /// The best of the peer's variants. Its call is empty if there is none.
@@ -51,7 +56,7 @@ class Bench {
 
   Setting& set_up(const Operation& operation);
   [[nodiscard]] Rival choose_rival(const Operation& operation, const Rotation& rotation) const;
-  void run_contests(Row& row);
+  void run_contests(Row& row, const Watcher& watcher);
 
   const Gpu& gpu_;
   const Blas* blas_;

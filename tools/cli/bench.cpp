@@ -22,8 +22,7 @@ std::unique_ptr<bench::CublasLt> open_peer(const bench::Gpu& gpu) {
   }
 }
 
-int run(const Arguments& arguments) {
-  const std::vector<Suite> all = suites(arguments);
+int measure(const Arguments& arguments, const std::vector<Suite>& all, bench::Journal& journal) {
   const int candidates = arguments.integer("--candidates").value_or(0);
   const bool json = arguments.has("--json");
   std::FILE* table = json ? stderr : stdout;
@@ -40,15 +39,20 @@ int run(const Arguments& arguments) {
   int status = kDone;
   for (std::size_t index = 0; index < all.size(); ++index) {
     const std::string& file = all[index].path;
-    fmt::print(table, "{}{}", index == 0 ? "" : "\n", report.heading(file));
-    measure_rows(gpu, bench, rows[index], [&](const bench::Row& row) {
+    journal.step([&] { fmt::print(table, "{}{}", index == 0 ? "" : "\n", report.heading(file)); });
+    const bool succeeded = measure_rows(gpu, bench, journal, rows[index], [&](const bench::Row& row) {
       fmt::print(table, "{}", report.table_row(row));
       if (json) fmt::print("{}", report.json(file, row));
-      if (row.has_failure()) status = kFailed;
     });
-    fmt::print(table, "{}", report.summary(rows[index]));
+    if (!succeeded) status = kFailed;
+    journal.step([&] { fmt::print(table, "{}", report.summary(rows[index])); });
   }
   return status;
+}
+
+int run(const Arguments& arguments) {
+  const std::vector<Suite> all = suites(arguments);
+  return bench::Journal::supervise([&](bench::Journal& journal) { return measure(arguments, all, journal); });
 }
 
 }  // namespace

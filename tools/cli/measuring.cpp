@@ -1,11 +1,12 @@
 #include "measuring.hpp"
 
+#include <algorithm>
 #include <chrono>
 #include <cstdio>
 
-#include <jitgemm/runtime.hpp>
+#include <fmt/core.h>
 
-#include "base/error.hpp"
+#include <jitgemm/runtime.hpp>
 
 namespace jitgemm::cli {
 
@@ -23,17 +24,18 @@ std::vector<std::vector<bench::Row>> prepare_rows(const std::vector<Suite>& all,
   return rows;
 }
 
-void measure_rows(const bench::Gpu& gpu, bench::Bench& bench, std::vector<bench::Row>& rows,
-                  const std::function<void(const bench::Row&)>& done) {
+bool measure_rows(const bench::Gpu& gpu, bench::Bench& bench, bench::Journal& journal,
+                  std::vector<bench::Row>& rows, const std::function<void(const bench::Row&)>& done) {
   for (bench::Row& row : rows) {
-    bench.measure(row);
-    done(row);
-    std::fflush(stdout);
-    if (gpu.is_lost()) {
-      fail(ErrorCode::driver_failed,
-           "after that fault CUDA runs nothing more in this process, so the rest was not measured");
-    }
+    journal.step(row, [&] {
+      if (row.failure.empty()) {
+        bench.measure(row, [&](const bench::Trial* trial) { journal.watch(row, trial); });
+        if (gpu.is_lost()) journal.abandon(row.failure);
+      }
+      done(row);
+    });
   }
+  return std::ranges::none_of(rows, &bench::Row::has_failure);
 }
 
 }  // namespace jitgemm::cli

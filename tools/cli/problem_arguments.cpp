@@ -1,7 +1,9 @@
 #include "problem_arguments.hpp"
 
 #include <algorithm>
+#include <array>
 
+#include <fmt/format.h>
 #include <nlohmann/json.hpp>
 
 #include "base/error.hpp"
@@ -11,23 +13,46 @@ namespace jitgemm::cli {
 namespace {
 
 constexpr const char* kProblems = "PROBLEMS";
-constexpr const char* kOperation = "gemm";
+constexpr std::array kOperations = {"gemm", "grouped_gemm", "dual_gemm", "quantize"};
 
-std::string flag_of(const ProblemKey& key) {
-  std::string flag = "--" + key.name;
-  std::ranges::replace(flag, '_', '-');
-  return flag;
+/// A key of one operation or more.
+struct ProblemFlag {
+  std::string key;
+  Flag flag;
+};
+
+/// Each is listed under the first operation that has it, with what it means to any other.
+std::vector<ProblemFlag> problem_flags() {
+  std::vector<ProblemFlag> all;
+  for (const std::string operation : kOperations) {
+    for (const ProblemKey& key : problem_keys(operation)) {
+      if (const auto known = std::ranges::find(all, key.name, &ProblemFlag::key); known != all.end()) {
+        if (known->flag.help.find(key.help) == std::string::npos)
+          known->flag.help += fmt::format("\n{}: {}", operation, key.help);
+        continue;
+      }
+      std::string name = "--" + key.name;
+      std::ranges::replace(name, '_', '-');
+      all.push_back({key.name,
+                     {.name = name,
+                      .help = key.help,
+                      .value = key.is_switch ? "" : "VALUE",
+                      .negatable = key.is_switch,
+                      .group = "Flags of " + operation}});
+    }
+  }
+  return all;
 }
 
 bool names_operation(const Arguments& arguments) {
   const std::vector<std::string> words = arguments.all(kProblems);
-  return !words.empty() && folded(words.front()) == kOperation;
+  return !words.empty() && std::ranges::count(kOperations, folded(words.front())) > 0;
 }
 
-ProblemSet entry_from_flags(const Arguments& arguments) {
-  nlohmann::json entry = {{"op", kOperation}};
-  for (const ProblemKey& key : problem_keys(kOperation)) {
-    if (const auto value = arguments.text(flag_of(key))) entry[key.name] = *value;
+ProblemSet entry_from_flags(const Arguments& arguments, const std::string& operation) {
+  nlohmann::json entry = {{"op", operation}};
+  for (const auto& [key, flag] : problem_flags()) {
+    if (const auto value = arguments.text(flag.name)) entry[key] = *value;
   }
   return ProblemSet::parse(entry.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace));
 }
@@ -37,29 +62,28 @@ std::vector<ProblemSet> entries_of_file(const std::string& path) {
     return read_problem_file(path);
   } catch (const Error& error) {
     if (error.code() != ErrorCode::io_failed) throw;
-    refuse("{}; give a problem file, or '{}' and its flags", error.what(), kOperation);
+    refuse("{}; give a problem file, or an operation ({}) and its flags", error.what(),
+           fmt::join(kOperations, ", "));
   }
 }
 
 }  // namespace
 
 std::vector<Flag> with_problem_flags(std::vector<Flag> flags) {
-  flags.push_back({.name = kProblems, .help = "'gemm' and its flags, or problem files", .repeats = true});
-  for (const ProblemKey& key : problem_keys(kOperation)) {
-    flags.push_back({.name = flag_of(key),
-                     .help = key.help,
-                     .value = key.is_switch ? "" : "VALUE",
-                     .negatable = key.is_switch,
-                     .group = "Flags of gemm"});
-  }
+  flags.push_back(
+      {.name = kProblems,
+       .help = fmt::format("An operation ({}) and its flags, or problem files", fmt::join(kOperations, ", ")),
+       .repeats = true});
+  std::ranges::transform(problem_flags(), std::back_inserter(flags), &ProblemFlag::flag);
   return flags;
 }
 
 bool has_problems(const Arguments& arguments) {
   if (names_operation(arguments)) return true;
-  for (const ProblemKey& key : problem_keys(kOperation)) {
-    if (arguments.has(flag_of(key))) {
-      refuse("{} describes a problem, so it needs '{}' in place of any file", flag_of(key), kOperation);
+  for (const auto& [key, flag] : problem_flags()) {
+    if (arguments.has(flag.name)) {
+      refuse("{} describes a problem, so it needs an operation ({}) in place of any file", flag.name,
+             fmt::join(kOperations, ", "));
     }
   }
   return arguments.has(kProblems);
@@ -75,8 +99,8 @@ std::vector<Suite> suites(const Arguments& arguments) {
       refuse(
           "'{}' follows '{}', which takes only flags. A flag takes one value, and a switch none; turn a "
           "switch off with --flag=false",
-          words[1], kOperation);
-    return {{"", {entry_from_flags(arguments)}}};
+          words[1], words[0]);
+    return {{"", {entry_from_flags(arguments, words[0])}}};
   }
   std::vector<Suite> files;
   files.reserve(words.size());

@@ -26,8 +26,7 @@ std::optional<Plan> winner_of(const bench::Row& row) {
   return bench::plan_as_given(row, *best);
 }
 
-int run(const Arguments& arguments) {
-  const std::vector<Suite> all = suites(arguments);
+int measure(const Arguments& arguments, const std::vector<Suite>& all, bench::Journal& journal) {
   const int candidates = arguments.integer("--candidates").value_or(kDefaultCandidates);
   const bool json = arguments.has("--json");
   std::FILE* table = json ? stderr : stdout;
@@ -41,7 +40,7 @@ int run(const Arguments& arguments) {
   int status = kDone;
   std::string path;
   for (std::size_t index = 0; index < all.size(); ++index) {
-    measure_rows(gpu, bench, rows[index], [&](const bench::Row& row) {
+    const bool succeeded = measure_rows(gpu, bench, journal, rows[index], [&](const bench::Row& row) {
       const std::optional<Plan> winner = winner_of(row);
       if (winner) path = keep_winner(*winner);
       const std::string kept = winner ? winner->config() : "";
@@ -49,11 +48,16 @@ int run(const Arguments& arguments) {
       if (!row.failure.empty()) fmt::print(table, "    FAILED: {}\n", row.failure);
       fmt::print(table, "{}", bench::candidate_lines(row));
       if (json) fmt::print("{}", report.json(all[index].path, row, kept));
-      if (row.has_failure()) status = kFailed;
     });
+    if (!succeeded) status = kFailed;
   }
   if (!path.empty()) fmt::print(table, "The winners are in {}\n", path);
   return status;
+}
+
+int run(const Arguments& arguments) {
+  const std::vector<Suite> all = suites(arguments);
+  return bench::Journal::supervise([&](bench::Journal& journal) { return measure(arguments, all, journal); });
 }
 
 }  // namespace
