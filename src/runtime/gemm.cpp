@@ -1,5 +1,4 @@
 // The public functions of gemm(), grouped_gemm() and dual_gemm().
-#include <array>
 #include <span>
 
 #include <jitgemm/dual_gemm.hpp>
@@ -7,6 +6,7 @@
 #include <jitgemm/grouped_gemm.hpp>
 #include <jitgemm/plan.hpp>
 
+#include "base/bounded_list.hpp"
 #include "base/error.hpp"
 #include "ops/gemm/custom.hpp"
 #include "ops/gemm/plan.hpp"
@@ -25,7 +25,6 @@ const CustomEpilogue& custom_of(const DualGemm& operation) { return operation.cu
 /// All the device memory that a call touches, with the output first.
 class Pointers {
  public:
-  // NOLINTNEXTLINE(cppcoreguidelines-pro-type-member-init)
   Pointers(const Call& call, const CustomEpilogue& custom, const Launch& launch) {
     const ops::gemm::GemmProblem& problem = call.problem;
     add("out", call.out.data);
@@ -49,17 +48,16 @@ class Pointers {
     add("the workspace", launch.workspace.data);
   }
 
-  [[nodiscard]] std::span<const runtime::NamedPointer> all() const { return {list_.data(), count_}; }
+  [[nodiscard]] std::span<const runtime::NamedPointer> all() const { return list_.all(); }
 
  private:
   void add(std::string_view name, const void* pointer) {
-    if (pointer != nullptr) list_[count_++] = {name, pointer};
+    if (pointer != nullptr) list_.add(runtime::NamedPointer{name, pointer});
   }
 
   /// Two alphas, two betas, the groups and the workspace.
   static constexpr std::size_t kOthers = 6;
-  std::array<runtime::NamedPointer, Slots::kMost + ops::gemm::kMaxCustomScalars + kOthers> list_;
-  std::size_t count_ = 0;
+  BoundedList<runtime::NamedPointer, Slots::kMost + ops::gemm::kMaxCustomScalars + kOthers> list_;
 };
 
 Problem problem_of(const Call& call, const CustomEpilogue& custom) {

@@ -3,12 +3,11 @@
 
 #include <array>
 #include <cstring>
-#include <functional>
 #include <memory>
-#include <string_view>
 #include <type_traits>
 #include <utility>
 
+#include "base/hash.hpp"
 #include "runtime/state.hpp"
 
 namespace jitgemm::runtime {
@@ -21,8 +20,7 @@ class PlanMemo {
   /// The plan for `key` on the site's device. `make_problem` is called only on a miss.
   template <class MakeProblem>
   static const Plan& find(State& state, const Site& site, const Key& key, MakeProblem make_problem) {
-    Set& set =
-        own_sets()[std::hash<std::string_view>{}({reinterpret_cast<const char*>(&key), sizeof(key)}) % kSets];
+    Set& set = own_sets()[hash({reinterpret_cast<const char*>(&key), sizeof(key)}).bytes[0]];
     for (const Entry& entry : set.entries) {
       if (entry.state == state.id() && entry.device == site.device &&
           std::memcmp(&entry.key, &key, sizeof(key)) == 0) {
@@ -37,7 +35,7 @@ class PlanMemo {
 
  private:
   static_assert(std::has_unique_object_representations_v<Key>);
-  static constexpr std::size_t kSets = 256;
+  static constexpr std::size_t kSets = 256;  ///< One for each value of a byte of the hash.
   static constexpr std::size_t kWays = 4;
 
   struct Entry {

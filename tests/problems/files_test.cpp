@@ -48,6 +48,8 @@ TEST_F(ProblemFile, EverySpellingGivesTheSameProblems) {
 }
 
 TEST(BenchmarkFiles, HoldProblemsThatCanBeWrittenAndGivenBuffers) {
+  if (!std::filesystem::exists(JITGEMM_BENCHMARKS))
+    GTEST_SKIP() << "the build was moved away from its sources";
   int problems = 0;
   for (const auto& file : std::filesystem::directory_iterator(JITGEMM_BENCHMARKS)) {
     if (file.path().extension() != ".jsonl") continue;

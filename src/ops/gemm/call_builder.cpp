@@ -1,5 +1,6 @@
 #include "ops/gemm/call_builder.hpp"
 
+#include <bit>
 #include <cmath>
 
 #include "base/error.hpp"
@@ -36,12 +37,20 @@ Layout layout_of_custom_input(const CheckedView& input, const CheckedView& out) 
   return input.size(1) == 1 && input.shape != out.shape ? Layout::per_column : Layout::row_major;
 }
 
+/// With a K of 0 they are empty, and so have arbitrary pointers and strides.
+void forget_views_along_k(Call& call, const Slots& slots) {
+  for (const Slot slot : slots) {
+    const bool is_block_scale = !slot.is_output() && form_of(call.problem, slot).layout == Layout::blocks;
+    if (slot.role == Role::a || slot.role == Role::b || is_block_scale) view_of(call, slot) = {};
+  }
+}
+
 }  // namespace
 
 CallBuilder::CallBuilder(Call& call, const Output& out, bool is_dual)
     : call_(call), problem_(call.problem), is_dual_(is_dual) {
-  const CheckedView& checked = outputs_[0].emplace("out", out, 2);
-  output_slots_[output_count_++] = {Role::out, 0};
+  const CheckedView& checked = outputs_.add("out", out, 2);
+  output_slots_.add(Slot{Role::out, 0});
   refuse_self_overlap(checked);
   problem_.m = static_cast<std::int32_t>(checked.size(1));
   problem_.n = static_cast<std::int32_t>(checked.size(0));
@@ -76,7 +85,7 @@ View CallBuilder::broadcast(const CheckedView& argument, std::int64_t rows, std:
 }
 
 void CallBuilder::take_output(Slot slot, std::string_view name, const Output& output, std::int64_t columns) {
-  const CheckedView& checked = outputs_[output_count_].emplace(name, output, 2);
+  const CheckedView& checked = outputs_.add(name, output, 2);
   Dims wanted = out().shape;
   wanted[wanted.size() - 1] = columns;
   if (output.shape != wanted) {
@@ -85,7 +94,7 @@ void CallBuilder::take_output(Slot slot, std::string_view name, const Output& ou
   }
   refuse_self_overlap(checked);
   refuse_overlap_with_outputs(checked, slot);
-  output_slots_[output_count_++] = slot;
+  output_slots_.add(slot);
   view_of(call_, slot) = broadcast(checked, problem_.m, columns);
   form_of(problem_, slot) = {output.dtype, Layout::row_major};
 }
@@ -126,14 +135,17 @@ void CallBuilder::take_custom_input(std::uint8_t index, const Named<Input>& inpu
   check_custom_input_type(input.name, input.value.dtype);
   const CheckedView checked(input.name, input.value, 0);
   const Layout layout = layout_of_custom_input(checked, out());
-  layout == Layout::row_major ? take_input(slot, checked, layout, problem_.m, problem_.n)
-                              : take_vector(slot, checked, layout);
+  if (layout == Layout::row_major) {
+    take_input(slot, checked, layout, problem_.m, problem_.n);
+  } else {
+    take_vector(slot, checked, layout);
+  }
 }
 
 void CallBuilder::refuse_overlap_with_outputs(const CheckedView& input, Slot slot) const {
-  for (std::size_t i = 0; i < output_count_; ++i) {
-    const CheckedView& output = *outputs_[i];
-    if (!slot.may_be(output_slots_[i]) || !same_elements(input, output)) refuse_overlap(output, input);
+  for (std::size_t i = 0; const Slot output_slot : output_slots_.all()) {
+    const CheckedView& output = outputs_.all()[i++];
+    if (!slot.may_be(output_slot) || !same_elements(input, output)) refuse_overlap(output, input);
   }
 }
 
@@ -179,7 +191,8 @@ void CallBuilder::take_scale(Slot slot, std::string_view name, const Scale& scal
   const std::uint8_t across = checked_block(name, scale.block[of_a ? 0 : 1]);
   // Both sizes are powers of two, and a division would show in a warm call.
   const auto blocks = [&](std::size_t axis) {
-    return (operand.size(1 - axis) + scale.block[axis] - 1) >> __builtin_ctzll(scale.block[axis]);
+    return (operand.size(1 - axis) + scale.block[axis] - 1) >>
+           std::countr_zero(static_cast<std::uint64_t>(scale.block[axis]));
   };
   const std::int64_t rows = blocks(0);
   const std::int64_t columns = blocks(1);
@@ -229,12 +242,7 @@ void CallBuilder::take_product(std::uint8_t index, const CheckedView& a, const P
 void CallBuilder::finish(const Options& options, Sizes usual) {
   if (!out().is_empty()) {
     const Slots slots(problem_);
-    for (const Slot slot : slots) {
-      // Empty views have arbitrary pointers and strides.
-      const bool is_read_along_k = slot.role == Role::a || slot.role == Role::b ||
-                                   (!slot.is_output() && form_of(problem_, slot).layout == Layout::blocks);
-      if (problem_.k == 0 && is_read_along_k) view_of(call_, slot) = {};
-    }
+    if (problem_.k == 0) forget_views_along_k(call_, slots);
     if (!problem_.is_grouped && out().shape.size() > 2) simplify_batch(call_, slots, out().shape);
     classify_matrices(call_, slots);
   } else if (!problem_.is_grouped) {

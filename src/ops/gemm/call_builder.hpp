@@ -1,9 +1,9 @@
 // Takes the tensors of a call one at a time, and checks each against the outputs.
 #pragma once
 
-#include <array>
 #include <optional>
 
+#include "base/bounded_list.hpp"
 #include "ops/gemm/slots.hpp"
 
 namespace jitgemm::ops::gemm {
@@ -38,9 +38,10 @@ class CallBuilder {
   /// Brings the call to its plain form. `usual` stands in for Options::specialize if that is not given.
   void finish(const Options& options, Sizes usual);
 
-  [[nodiscard]] const CheckedView& out() const { return *outputs_[0]; }
+  [[nodiscard]] const CheckedView& out() const { return outputs_.all()[0]; }
 
  private:
+  /// out, out_scale, gate.out and up.out, and the custom ones.
   static constexpr std::size_t kMaxOutputs = 4 + kMaxCustomOutputs;
 
   /// The argument as a stack of [rows, columns] matrices with the batch's leading axes.
@@ -56,9 +57,9 @@ class CallBuilder {
   Call& call_;
   GemmProblem& problem_;
   bool is_dual_;
-  std::array<std::optional<CheckedView>, kMaxOutputs> outputs_;
-  std::array<Slot, kMaxOutputs> output_slots_{};
-  std::size_t output_count_ = 0;
+  BoundedList<CheckedView, kMaxOutputs> outputs_;
+  /// An output gets its slot once it has been checked against those before it.
+  BoundedList<Slot, kMaxOutputs> output_slots_;
 };
 
 }  // namespace jitgemm::ops::gemm

@@ -28,6 +28,21 @@ constexpr auto kKeywords = std::to_array<std::string_view>({
 // clang-format on
 static_assert(std::ranges::is_sorted(kKeywords));
 
+/// For each first character, a bit for each length that a keyword with it has. It spares most names the
+/// search.
+constexpr auto kKeywordLengths = [] {
+  std::array<std::uint64_t, 'z' + 1> lengths{};
+  for (const std::string_view keyword : kKeywords)
+    lengths[keyword.front()] |= std::uint64_t{1} << keyword.size();
+  return lengths;
+}();
+
+/// `name` is an identifier of at most kMaxCustomNameLength characters.
+bool is_keyword(std::string_view name) {
+  return (kKeywordLengths[name.front()] >> name.size() & 1U) != 0 &&
+         std::ranges::binary_search(kKeywords, name);
+}
+
 bool is_letter(char letter) { return (letter >= 'a' && letter <= 'z') || (letter >= 'A' && letter <= 'Z'); }
 
 bool is_identifier(std::string_view name) {
@@ -42,7 +57,7 @@ const char* why_unusable(std::string_view name) {
   if (std::ranges::find(kBuiltInNames, name) != kBuiltInNames.end()) {
     return "the code already sees acc, gate, up, row, column and batch; choose another";
   }
-  if (std::ranges::binary_search(kKeywords, name)) return "that is a keyword of C++; choose another";
+  if (is_keyword(name)) return "that is a keyword of C++; choose another";
   if (name.find("__") != name.npos || name.starts_with("jitgemm") || name.starts_with("JITGEMM")) {
     return "names that hold __ or start with jitgemm are reserved; choose another";
   }
@@ -58,7 +73,7 @@ std::string_view name_in(const Named<Value>& operand) {
 /// Checks the code and the names as they are added, and lays them out on the stack to be hashed.
 class TextHasher {
  public:
-  explicit TextHasher(std::string_view code) {  // NOLINT(cppcoreguidelines-pro-type-member-init)
+  explicit TextHasher(std::string_view code) {
     if (trimmed(code).empty()) refuse("the custom epilogue has no code; write one such as \"acc + x\"");
     if (code.size() > kMaxCustomCodeBytes) {
       refuse("the custom epilogue has {} bytes of code, but the limit is {}", code.size(),
