@@ -73,6 +73,7 @@ void add_block_scales(Design& design, const GemmProblem& problem) {
   Side& right = design.right;
   left.scales = config.swapped ? b : a;
   right.scales = config.swapped ? a : b;
+  design.second_right.scales = blocks_of(problem.products[1].b_scale);
   if (left.scales.present()) {
     const bool is_grouped = problem.groups_rows() && !config.swapped;
     const bool has_runs = std::gcd(config.tile_rows, left.scales.block) >= kFragmentRows && !is_grouped;
