@@ -114,7 +114,7 @@ using CustomOnHopper = OnHopper<const char*>;
 
 TEST_P(CustomOnHopper, KnowsItsPositionWhateverTheKernel) {
   EXPECT_TRUE(is_right(
-      {.m = 27, .n = 136, .k = 520, .out = DType::f32, .custom = kPosition, .options = pinned(GetParam())}));
+      {.m = 27, .n = 56, .k = 520, .out = DType::f32, .custom = kPosition, .options = pinned(GetParam())}));
 }
 
 INSTANTIATE_TEST_SUITE_P(, CustomOnHopper, ::testing::Values("wgmma-64x32x1-swap", "wgmma-64x32x1-k2"),

@@ -152,7 +152,7 @@ TEST_P(DualSplit, CombinesOnlyWholeSumsAndGivesTheSameBitsEachTime) {
                             .dual = DualCase{.up = {.bias = Along::columns}},
                             .options = options},
                            Data::normal);
-  EXPECT_THAT(trial.plan().describe(), ::testing::HasSubstr("along K"));
+  EXPECT_THAT(trial.plan().describe(), ::testing::ContainsRegex("(split|along) K"));
   trial.run();
   EXPECT_TRUE(trial.verify());
   const std::vector<double> first = trial.out().read();

@@ -24,7 +24,7 @@ constexpr double kFunctionError = 0x1p-20;
 struct Range {
   double low = 0, high = 0;
 
-  [[nodiscard]] double middle() const { return (low + high) / 2; }
+  [[nodiscard]] double nearest_to(double value) const { return std::min(std::max(value, low), high); }
   [[nodiscard]] double largest_magnitude() const { return std::max(-low, high); }
   [[nodiscard]] double least_magnitude() const { return std::max({low, -high, 0.0}); }
   [[nodiscard]] bool holds(double value) const { return low <= value && value <= high; }
@@ -144,8 +144,18 @@ class Judge {
                                 : y);
   }
 
-  /// Appends one column to the ranges of each result. Ranges are narrow, so their ends and middles stand for
-  /// them.
+  /// Where the function of `acc` is least. A custom one may turn at 0, and nowhere else.
+  [[nodiscard]] double turning_point() const {
+    switch (spec_.activation) {
+      case Activation::gelu: return -0.7517915;
+      case Activation::gelu_tanh: return -0.7524614;
+      case Activation::silu:
+        return -1.2784645 / (spec_.dual && spec_.dual->clamp ? spec_.dual->clamp->alpha : 1);
+      default: return 0;
+    }
+  }
+
+  /// Appends one column to the ranges of each result, whose extremes lie at ends or at turning points.
   void combine(std::int64_t column, Range acc, Range up, std::vector<std::vector<Range>>& ranges) {
     if (spec_.custom) {
       element_ = {0, 0, static_cast<double>(source_.row), static_cast<double>(column),
@@ -153,10 +163,10 @@ class Judge {
       for (const KnownTensor& input : operands_.custom_inputs) element_.inputs.push_back(at(input, column));
       for (const CustomCase::Factor& scalar : spec_.custom->scalars) element_.scalars.push_back(scalar.value);
     }
-    Results low = evaluate(acc.middle(), up.middle());
+    Results low = evaluate(acc.low, up.low);
     Results high = low;
-    for (const double x : {acc.low, acc.high}) {
-      for (const double y : {up.low, up.high}) {
+    for (const double x : {acc.low, acc.nearest_to(turning_point()), acc.high}) {
+      for (const double y : {up.low, up.nearest_to(0), up.high}) {
         const Results results = evaluate(x, y);
         for (std::size_t i = 0; i < ranges.size(); ++i) {
           low.at(i) = std::min(low.at(i), results.at(i));
