@@ -55,7 +55,7 @@ TEST_F(Custom, EveryPartOfTheTextIsInTheDigest) {
   std::set<Digest> digests;
   const auto is_new = [&] { return digests.insert(analyzed().problem.custom.text).second; };
   EXPECT_TRUE(is_new());
-  custom.code += " ";
+  custom.code += ' ';
   EXPECT_TRUE(is_new());
   std::swap(custom.inputs[0].name, custom.inputs[1].name);
   EXPECT_TRUE(is_new());

@@ -22,7 +22,8 @@ void check_product_shapes(const CheckedView& a, const CheckedView& b, const Chec
         to_string(a.shape), b.name, to_string(b.shape), a.size(0), b.size(1),
         a.size(0) == b.size(0) ? ": pass b.transposed()" : "");
   }
-  if (out.size(1) != a.size(1) || (out.size(0) != b.size(0) && !(is_dual && b.size(0) == 1))) {
+  const bool has_columns = b.size(0) == out.size(0) || (is_dual && b.size(0) == 1);
+  if (out.size(1) != a.size(1) || !has_columns) {
     refuse("out has shape {}, but a {} @ {} {} has {} rows and {} columns{}", to_string(out.shape),
            to_string(a.shape), b.name, to_string(b.shape), a.size(1), b.size(0),
            is_dual && b.size(0) == 2 * out.size(0) ? "; split() cuts a matrix that holds both weights" : "");
