@@ -1,6 +1,7 @@
 target_sources(jitgemm_objects PRIVATE
   hardware.cpp
   overlap.cpp
+  spelling.cpp
   views.cpp
   wgmma_header.cpp
   gemm/arguments.cpp
@@ -20,7 +21,6 @@ target_sources(jitgemm_objects PRIVATE
   gemm/search_space.cpp
   gemm/source.cpp
   gemm/custom.cpp
-  gemm/spelling.cpp
   gemm/json.cpp
   gemm/json_custom.cpp
   gemm/json_writer.cpp
