@@ -16,7 +16,7 @@ int thread_registers(const Design& design) {
   constexpr int kRegistersPerSm = 65536;
   const Config& config = design.config;
   if (design.is_hopper() && design.threads > 256) return config.row_parts == 3 ? 160 : 232;
-  return std::min(kRegistersPerSm / (design.threads * config.blocks_per_sm), 255);
+  return std::min(kRegistersPerSm / std::max(design.threads, 1) / config.blocks_per_sm, 255);
 }
 
 bool is_fp8(DType dtype) { return dtype == DType::e4m3 || dtype == DType::e5m2; }
@@ -47,6 +47,7 @@ void choose_pieces(Design& design) {
   int columns = design.is_hopper() ? design.fragment_columns : std::min(design.fragment_columns, 64);
   while (spare_registers(design, columns, 1) < 0 && columns % 32 == 0 && columns / 2 >= narrowest)
     columns /= 2;
+  if (columns == 0) return;  // Another rule refuses such a tile.
   const int pieces = (design.splits_inputs ? 1 : config.slabs) * design.fragment_rows / kFragmentRows *
                      (design.fragment_columns / columns);
   design.piece_columns = columns;
