@@ -10,6 +10,7 @@ add_executable(jitgemm_cli
   measuring.cpp
   model.cpp
   model_config.cpp
+  model_quantization.cpp
   prewarm.cpp
   problem_arguments.cpp
   source.cpp

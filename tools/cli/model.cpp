@@ -3,11 +3,15 @@
 #include <algorithm>
 #include <array>
 #include <cstdint>
+#include <limits>
+#include <set>
 #include <string_view>
+#include <utility>
 
 #include "base/error.hpp"
 #include "base/math.hpp"
 #include "base/spelling.hpp"
+#include "model_quantization.hpp"
 
 namespace jitgemm::cli {
 namespace {
@@ -50,22 +54,49 @@ const Family& family_of(const ModelConfig& config) {
          config.path(), type.empty() ? "missing" : fmt::format(R"("{:.60}")", type), suggest(type, known));
 }
 
+/// Each "hidden_act" with the library's name for it.
+using Spelling = std::pair<std::string_view, std::string_view>;
+constexpr auto kActivations = std::to_array<Spelling>({{"silu", "silu"},
+                                                       {"swish", "silu"},
+                                                       {"relu", "relu"},
+                                                       {"gelu", "gelu"},
+                                                       {"gelu_new", "gelu_tanh"},
+                                                       {"gelu_pytorch_tanh", "gelu_tanh"}});
+
+constexpr std::string_view kDual = "dual_gemm";
+/// Each of the contiguous groups is padded to a multiple of this many rows.
+constexpr std::int64_t kGroupAlignment = 128;
+
+/// Tokens times a weight stored as [n, k], unless `more` gives another layout.
+struct Product {
+  std::string name;
+  std::int64_t n = 0, k = 0;
+  /// Further members of the problem, each after a comma.
+  std::string more = {};
+  std::string_view operation = "gemm";
+  /// The most that it has, if that is not the number of tokens.
+  std::int64_t rows = 0;
+};
+
 class Lister {
  public:
   Lister(const ModelConfig& config, const Serving& serving)
-      : config_(config), serving_(serving), family_(family_of(config)), hidden_(config.size("hidden_size")) {}
+      : config_(config),
+        serving_(serving),
+        family_(family_of(config)),
+        hidden_(config.size("hidden_size")),
+        quantization_(quantization_of(config)) {}
 
   ModelProblems list() && {
     choose_dtype();
     family_.attention == Attention::latent ? add_latent_attention() : add_grouped_attention();
     add_feed_forward();
-    add("vocabulary", ceil_div<std::int64_t>(config_.size("vocab_size"), serving_.tensor_parallel), hidden_);
+    add_unquantized({"vocabulary",
+                     ceil_div<std::int64_t>(config_.size("vocab_size"), serving_.tensor_parallel), hidden_});
     return std::move(result_);
   }
 
  private:
-  static constexpr std::string_view kBias = R"(, "bias": true)";
-
   void choose_dtype() {
     const std::string key = config_.has("dtype") ? "dtype" : "torch_dtype";
     dtype_ = config_.word(key).value_or("bfloat16");
@@ -78,9 +109,11 @@ class Lister {
       result_.warnings.push_back(
           fmt::format(R"({} gives no "torch_dtype", so bfloat16 is assumed)", config_.path()));
     }
-    if (config_.has("quantization_config")) {
+    if (config_.has("quantization_config") && !quantization_) {
       result_.warnings.push_back(fmt::format(
-          "{} has a quantization_config ({:.60}), and its quantised products are NOT covered. Every product "
+          "{} has a quantization_config ({:.60}) that is not one of 8-bit weights and activations with "
+          "scales "
+          "for each tensor, row or 128x128 block, so its quantised products are NOT covered. Every product "
           "is listed in {}, which serves the layers that are not quantised, and weights converted to that "
           "type",
           config_.path(), config_.word("quantization_config.quant_method").value_or("no quant_method"),
@@ -88,21 +121,54 @@ class Lister {
     }
   }
 
-  /// Tokens times a weight stored as [n, k], unless `more` gives another layout.
-  void add(std::string_view name, std::int64_t n, std::int64_t k, std::string_view more = {}) {
+  /// `types` are the members that follow the sizes.
+  void add_set(const Product& product, const std::string& types) {
+    const std::int64_t rows = product.rows == 0 ? serving_.max_tokens : product.rows;
     try {
       result_.sets.push_back(ProblemSet::parse(
-          fmt::format(R"({{"name": "{}", "m": "1..{}", "n": {}, "k": {}, "dtype": "{}"{}}})", name,
-                      serving_.max_tokens, n, k, dtype_, more)));
+          fmt::format(R"({{"op": "{}", "name": "{}", "m": "1..{}", "n": {}{}, {}{}}})", product.operation,
+                      product.name, rows, product.n,
+                      product.k == 0 ? "" : fmt::format(R"(, "k": {})", product.k), types, product.more)));
     } catch (const Error& error) {
-      refuse("{}: in the {} product, {}", config_.path(), name, error.what());
+      refuse("{}: in the {} product, {}", config_.path(), product.name, error.what());
     }
+  }
+
+  /// A product that keeps the model's own type in a quantised model too.
+  void add_unquantized(const Product& product) { add_set(product, fmt::format(R"("dtype": "{}")", dtype_)); }
+
+  void add(Product product) {
+    if (!quantization_) return add_unquantized(product);
+    const Quantization& scheme = *quantization_;
+    const std::string rounding = scheme.power_of_two ? R"(, "power_of_two": true)" : "";
+    if (scheme.activations && quantized_widths_.insert(product.k).second) {
+      add_set(
+          {.name = product.name + "_input", .n = product.k, .operation = "quantize", .rows = product.rows},
+          fmt::format(R"("dtype": "{}", "out": "{}", "scaling": "{}"{})", dtype_, scheme.dtype,
+                      *scheme.activations, rounding));
+    }
+    std::string types = fmt::format(R"("dtype": "{}", "scaling": "{}", "b_scale": "{}")", scheme.dtype,
+                                    scheme.in_blocks ? "block" : "row", serving_.weight_scale);
+    const bool is_dual = product.operation == kDual;
+    if (is_dual && !scheme.in_blocks) types += fmt::format(R"(, "up_b_scale": "{}")", serving_.weight_scale);
+    // A dual product's result goes straight into the next product, so it is quantised as it is written.
+    types += is_dual && scheme.activations == "1x128"
+                 ? fmt::format(R"(, "out": "{}", "out_scale": "f32"{})", scheme.dtype, rounding)
+                 : fmt::format(R"(, "out": "{}")", dtype_);
+    add_set(product, types);
+    product.name += "_unquantized";
+    if (scheme.is_partial) add_unquantized(product);
+  }
+
+  /// A member that adds a bias of the model's type, if there is to be one.
+  [[nodiscard]] std::string bias_if(bool wanted, std::string_view key = "bias") const {
+    return wanted ? fmt::format(R"(, "{}": "{}")", key, dtype_) : "";
   }
 
   /// A product whose K is split between GPUs. Only one of them may add the bias.
   void add_partial_sum(const std::string& name, std::int64_t k, bool bias) {
-    add(name, hidden_, k, bias ? kBias : "");
-    if (bias && serving_.tensor_parallel > 1) add(name + "_without_bias", hidden_, k);
+    add({name, hidden_, k, bias_if(bias)});
+    if (bias && serving_.tensor_parallel > 1) add({name + "_without_bias", hidden_, k});
   }
 
   /// One GPU's part of a size.
@@ -131,7 +197,7 @@ class Lister {
     const bool both_biased = family_.attention == Attention::grouped && config_.flag("attention_bias");
     const bool qkv_biased =
         both_biased || (family_.attention == Attention::biased_qkv && config_.flag("qkv_bias", true));
-    add("qkv", (heads + 2 * kv_heads) * head, hidden_, qkv_biased ? kBias : "");
+    add({"qkv", (heads + 2 * kv_heads) * head, hidden_, bias_if(qkv_biased)});
     add_partial_sum("output", heads * head, both_biased);
   }
 
@@ -144,17 +210,28 @@ class Lister {
     const std::int64_t value = config_.size("v_head_dim");
     const bool bias = config_.flag("attention_bias");
 
-    add(q_rank > 0 ? "q_a_kv_a" : "kv_a", q_rank + kv_rank + rotary, hidden_, bias ? kBias : "");
-    add(q_rank > 0 ? "q_b" : "q", heads * (plain + rotary), q_rank > 0 ? q_rank : hidden_);
-    add("kv_b", heads * (plain + value), kv_rank);
+    add({q_rank > 0 ? "q_a_kv_a" : "kv_a", q_rank + kv_rank + rotary, hidden_, bias_if(bias)});
+    add({q_rank > 0 ? "q_b" : "q", heads * (plain + rotary), q_rank > 0 ? q_rank : hidden_});
+    add({"kv_b", heads * (plain + value), kv_rank});
     // Decoding applies each head's two slices of kv_b to the query and to the result instead.
-    add("absorbed_k", kv_rank, plain, fmt::format(R"(, "batch": {}, "layout": "nn")", heads));
-    add("absorbed_v", value, kv_rank, fmt::format(R"(, "batch": {})", heads));
+    add_unquantized({"absorbed_k", kv_rank, plain, fmt::format(R"(, "batch": {}, "layout": "nn")", heads)});
+    add_unquantized({"absorbed_v", value, kv_rank, fmt::format(R"(, "batch": {})", heads)});
     add_partial_sum("output", heads * value, bias);
   }
 
   void add_gated(const std::string& prefix, std::int64_t width, bool bias = false) {
-    add(prefix + "gate_up", 2 * width, hidden_, bias ? kBias : "");
+    add({prefix + "gate_up", 2 * width, hidden_, bias_if(bias)});
+    const std::string function = config_.word("hidden_act").value_or("silu");
+    if (const auto* known = std::ranges::find(kActivations, function, &Spelling::first);
+        known != kActivations.end()) {
+      add({prefix + "gated", width, hidden_,
+           fmt::format(R"(, "activation": "{}"{}{})", known->second, bias_if(bias), bias_if(bias, "up_bias")),
+           kDual});
+    } else {
+      result_.warnings.push_back(fmt::format(
+          R"({}: "hidden_act" is "{:.60}", which dual_gemm does not have, so {}gated is left out)",
+          config_.path(), function, prefix));
+    }
     add_partial_sum(prefix + "down", width, bias);
   }
 
@@ -163,12 +240,25 @@ class Lister {
   }
 
   void add_experts(const std::string& count_key, const std::string& width_key) {
-    const auto [tensor_ways, expert_ways, tokens] = serving_;
+    const int tensor_ways = serving_.tensor_parallel;
+    const int expert_ways = serving_.expert_parallel;
     if (tensor_ways % expert_ways != 0 && expert_ways % tensor_ways != 0) {
       refuse("--tp is {} and --ep is {}, but one must divide the other", tensor_ways, expert_ways);
     }
-    add("router", share(count_key, expert_ways) * expert_ways, hidden_);
-    add_gated("expert_", share(width_key, std::max(tensor_ways / expert_ways, 1)));
+    const std::int64_t experts = share(count_key, expert_ways);
+    const std::int64_t width = share(width_key, std::max(tensor_ways / expert_ways, 1));
+    add_unquantized({"router", experts * expert_ways, hidden_});
+    const std::int64_t tokens = serving_.max_tokens;
+    const std::int64_t routed =
+        tokens * std::clamp<std::int64_t>(config_.number("num_experts_per_tok", 1), 1, experts);
+    for (const auto& [mode, rows] : {std::pair{"contiguous", routed + experts * kGroupAlignment},
+                                     {"offsets", routed},
+                                     {"masked", tokens}}) {
+      const std::string more = fmt::format(R"(, "mode": "{}", "groups": {})", mode, experts);
+      const std::int64_t most = std::min<std::int64_t>(rows, std::numeric_limits<std::int32_t>::max());
+      add({fmt::format("expert_gate_up_{}", mode), 2 * width, hidden_, more, "grouped_gemm", most});
+      add({fmt::format("expert_down_{}", mode), hidden_, width, more, "grouped_gemm", most});
+    }
   }
 
   void add_feed_forward() {
@@ -187,7 +277,7 @@ class Lister {
                     "moe_intermediate_size");
         if (config_.number("shared_expert_intermediate_size", 0) > 0) {
           add_gated("shared_", share("shared_expert_intermediate_size", ways));
-          add("shared_weight", 1, hidden_);
+          add_unquantized({"shared_weight", 1, hidden_});
         }
         break;
       case FeedForward::deepseek_moe:
@@ -205,7 +295,10 @@ class Lister {
   Serving serving_;
   const Family& family_;
   std::int64_t hidden_;
+  std::optional<Quantization> quantization_;
   std::string dtype_;
+  /// Of the inputs whose quantisation is listed already.
+  std::set<std::int64_t> quantized_widths_;
   ModelProblems result_;
 };
 

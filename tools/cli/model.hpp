@@ -15,6 +15,8 @@ struct Serving {
   int tensor_parallel = 1;
   int expert_parallel = 1;
   int max_tokens = 0;
+  /// The type of quantised weights' scales, which no config states.
+  std::string weight_scale = "f32";
 };
 
 struct ModelProblems {

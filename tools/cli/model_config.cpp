@@ -1,8 +1,10 @@
 #include "model_config.hpp"
 
+#include <algorithm>
 #include <cmath>
 #include <filesystem>
 #include <limits>
+#include <utility>
 
 #include <nlohmann/json.hpp>
 
@@ -16,6 +18,8 @@ namespace {
 using Json = nlohmann::json;
 
 constexpr std::uint64_t kMaxBytes = std::uint64_t{64} << 20U;
+/// As in quantization_config.config_groups.group_0.weights.block_structure.0.
+constexpr int kDeepestKey = 6;
 
 Json read_document(const std::string& path) {
   std::optional<std::string> text;
@@ -45,14 +49,30 @@ ModelConfig::ModelConfig(std::string path) : path_(std::move(path)) {
   if (std::filesystem::is_directory(path_, ignored)) path_ = std::filesystem::path(path_) / "config.json";
   const Json document = read_document(path_);
   if (!document.is_object()) refuse("{} holds no JSON object; --model takes a model's config.json", path_);
-  for (const auto& [key, value] : document.items()) {
-    if (value.empty()) continue;
-    values_[folded(key)] = text_of(value);
-    if (!value.is_object()) continue;
-    for (const auto& member : value.items()) {
-      values_[folded(key + "." + member.key())] = text_of(member.value());
+  std::vector<std::pair<std::string, const Json*>> level = {{"", &document}};
+  for (int depth = 0; depth < kDeepestKey; ++depth) {
+    for (const auto& [outer, holder] : std::exchange(level, {})) {
+      for (const auto& member : holder->items()) {
+        const Json& value = member.value();
+        if (value.empty()) continue;
+        const std::string key = (outer.empty() ? "" : outer + ".") + folded(member.key());
+        values_[key] = text_of(value);
+        members_[outer].push_back(key);
+        if (value.is_structured()) level.emplace_back(key, &value);
+      }
     }
   }
+}
+
+std::string ModelConfig::choice(const std::string& key, const std::vector<std::string_view>& words) const {
+  std::string value = word(key).value_or(std::string(words.front()));
+  if (std::ranges::count(words, value) == 0)
+    refuse(R"({}: "{}" is "{:.60}". {})", path_, key, value, suggest(value, words));
+  return value;
+}
+
+std::vector<std::string> ModelConfig::members(const std::string& key) const {
+  return members_.contains(key) ? members_.at(key) : std::vector<std::string>();
 }
 
 std::optional<std::string> ModelConfig::word(const std::string& key) const {

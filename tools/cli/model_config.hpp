@@ -5,6 +5,8 @@
 #include <map>
 #include <optional>
 #include <string>
+#include <string_view>
+#include <vector>
 
 namespace jitgemm::cli {
 
@@ -17,8 +19,12 @@ class ModelConfig {
   [[nodiscard]] const std::string& path() const { return path_; }
   /// An empty array or object counts as not given too.
   [[nodiscard]] bool has(const std::string& key) const { return values_.contains(key); }
-  /// In lower case. A member of a nested object is named "outer.inner".
+  /// In lower case. A member of a nested object is named "outer.inner", and one of an array "outer.0".
   [[nodiscard]] std::optional<std::string> word(const std::string& key) const;
+  /// One of these words, of which the first is the default.
+  [[nodiscard]] std::string choice(const std::string& key, const std::vector<std::string_view>& words) const;
+  /// The keys of what an object or an array holds, in order.
+  [[nodiscard]] std::vector<std::string> members(const std::string& key) const;
   /// A whole number of 1 or more, which must be given.
   [[nodiscard]] std::int64_t size(const std::string& key) const;
   /// A whole number of 0 or more.
@@ -30,6 +36,7 @@ class ModelConfig {
 
   std::string path_;
   std::map<std::string, std::string> values_;
+  std::map<std::string, std::vector<std::string>> members_;
 };
 
 }  // namespace jitgemm::cli

@@ -23,7 +23,8 @@ std::vector<ProblemSet> sets_of_model(const Arguments& arguments, const std::str
   if (has_problems(arguments)) refuse("--model takes the place of problems and files; give one or the other");
   const Serving serving = {.tensor_parallel = arguments.integer("--tp").value_or(1),
                            .expert_parallel = arguments.integer("--ep").value_or(1),
-                           .max_tokens = arguments.integer("--max-tokens").value_or(kDefaultMaxTokens)};
+                           .max_tokens = arguments.integer("--max-tokens").value_or(kDefaultMaxTokens),
+                           .weight_scale = arguments.text("--weight-scale").value_or(Serving().weight_scale)};
   ModelProblems model = problems_of(ModelConfig(path), serving);
   for (const std::string& warning : model.warnings) fmt::print(stderr, "jitgemm: warning: {}\n", warning);
   return std::move(model.sets);
@@ -31,8 +32,8 @@ std::vector<ProblemSet> sets_of_model(const Arguments& arguments, const std::str
 
 std::vector<ProblemSet> sets_of(const Arguments& arguments) {
   if (const auto path = arguments.text("--model")) return sets_of_model(arguments, *path);
-  for (const char* flag : {"--tp", "--ep"}) {
-    if (arguments.has(flag)) refuse("{} splits a model, so it needs --model", flag);
+  for (const char* flag : {"--tp", "--ep", "--weight-scale"}) {
+    if (arguments.has(flag)) refuse("{} says how a model is served, so it needs --model", flag);
   }
   const std::optional<int> max_tokens = arguments.integer("--max-tokens");
   std::vector<ProblemSet> sets;
@@ -150,6 +151,10 @@ Command prewarm_command() {
           {.name = "--model", .help = "A Hugging Face config.json, in place of problems", .value = "FILE"},
           {.name = "--tp", .help = "The model's tensor parallelism (default 1)", .value = "N"},
           {.name = "--ep", .help = "The model's expert parallelism (default 1)", .value = "N"},
+          {.name = "--weight-scale",
+           .help = "The type of a quantised model's weight scales (default f32)",
+           .value = "TYPE",
+           .choices = {"f32", "bf16", "f16", "e8m0"}},
           {.name = "--max-tokens",
            .help = "Cover every M from 1 to N (default: 16384 for a model, else M as given)",
            .value = "N"},
