@@ -1,2 +1,4 @@
-add_executable(example_gemm gemm.cpp)
-target_link_libraries(example_gemm PRIVATE jitgemm::jitgemm jitgemm_cuda_headers ${CMAKE_DL_LIBS})
+foreach(name gemm fp8 grouped swiglu soft_cap)
+  add_executable(example_${name} ${name}.cpp)
+  target_link_libraries(example_${name} PRIVATE jitgemm::jitgemm jitgemm_cuda_headers ${CMAKE_DL_LIBS})
+endforeach()

@@ -171,6 +171,66 @@ TEST_F(CommandTest, ExplainsAChoiceAndPinsARunnerUp) {
   EXPECT_THAT(pinned.errors, HasSubstr("resources are unknown"));
 }
 
+struct OperationCase {
+  std::string name;
+  /// The same problem as flags and as members of an object.
+  std::string flags, members;
+  /// What its PTX for an H100 must hold.
+  std::string instruction;
+};
+
+class EachOperation : public CommandTest, public ::testing::WithParamInterface<OperationCase> {};
+
+TEST_P(EachOperation, HasASourceAndAnExplanation) {
+  const std::string flags = " " + GetParam().flags + " --m 256 --n 512 --target h100";
+  const Problem problem = Problem::parse(R"({"m": 256, "n": 512, )" + GetParam().members + "}");
+  const Plan chosen = plan(problem, Target::parse("h100"));
+  EXPECT_THAT(run("source" + flags).output, HasSubstr(chosen.kernels().back().source()));
+  EXPECT_THAT(run("source" + flags + " --emit ptx").output, HasSubstr(GetParam().instruction));
+
+  const json report = json::parse(run("explain" + flags + " --json").output);
+  EXPECT_EQ(report["problem"], json::parse(problem.to_json()));
+  EXPECT_EQ(report["config"], chosen.config());
+  EXPECT_GT(report["predicted_us"], 0);
+  EXPECT_GT(report["kernels"].back().at("registers"), 0);
+  EXPECT_THAT(run("explain" + flags).output, HasSubstr(chosen.describe()));
+
+  if (!has_program("nvcc")) return;
+  const std::string source = file("kernel.cu", run("source" + flags + " --emit standalone").output);
+  const Outcome nvcc =
+      run_and_capture({"nvcc", "-std=c++20", "-arch=sm_90a", "-ptx", source, "-o", scratch / "kernel.ptx"});
+  EXPECT_EQ(nvcc.status, 0);
+  EXPECT_EQ(nvcc.errors, "");
+}
+
+INSTANTIATE_TEST_SUITE_P(
+    Command, EachOperation,
+    ::testing::Values(
+        OperationCase{"fp8", "gemm --k 512 --dtype e4m3 --scaling block",
+                      R"("k": 512, "dtype": "e4m3", "scaling": "block")", ".f32.e4m3.e4m3"},
+        OperationCase{"grouped", "grouped_gemm --k 512 --groups 4 --mode masked",
+                      R"("op": "grouped_gemm", "k": 512, "groups": 4, "mode": "masked")", "wgmma.mma_async"},
+        OperationCase{"dual", "dual-gemm --k 512 --clamp", R"("op": "dual_gemm", "k": 512, "clamp": true)",
+                      "ex2.approx"},
+        OperationCase{"custom", "gemm --k 512 --epilogue sqrtf(acc+shift) --inputs shift:per_column",
+                      R"json("k": 512, "epilogue": "sqrtf(acc+shift)", "inputs": "shift:per_column")json",
+                      "sqrt."},
+        OperationCase{"quantize", "quantize --scaling 128x128", R"("op": "quantize", "scaling": "128x128")",
+                      "e4m3x2"}),
+    [](const auto& test) { return test.param.name; });
+
+TEST_F(CommandTest, RefusesAnotherOperationsFlag) {
+  EXPECT_THAT(refusal("source"s + kGemm + "--groups 4"), HasSubstr("groups"));
+  EXPECT_THAT(refusal("source dual --target h100"), HasSubstr("dual_gemm"));
+}
+
+TEST_F(CommandTest, ReportsAMistakeInAnEpilogueAtItsOwnLine) {
+  const std::string problem = file(
+      "typo.json", R"({"m": 64, "n": 64, "k": 64, "epilogue": "const float x = acc;\nreturn x + typo;"})");
+  EXPECT_THAT(refusal("source --target h100 --emit ptx " + problem),
+              AllOf(HasSubstr("(2)"), HasSubstr("typo")));
+}
+
 TEST_F(CommandTest, DoctorGivesACureForEachFault) {
   variables = {kNoDriver, kNoNvrtc, "JITGEMM_CACHE_DIR=" + file("plain", "") + "/cache"};
   json checks = json::parse(run("doctor --json", 1).output)["checks"];
@@ -198,13 +258,19 @@ TEST_F(CommandTest, BenchAndTuneRefuseTheEmulator) {
   }
 }
 
-TEST_F(CommandTest, TheExampleGetsTheRightResult) {
-  const std::string example = built_program("example_gemm");
+class Example : public CommandTest, public ::testing::WithParamInterface<std::string> {};
+
+TEST_P(Example, GetsTheRightResult) {
+  const std::string example = built_program(("example_" + GetParam()).c_str());
   const Outcome outcome =
       on_emulator() ? run("emulate -- " + example)
                     : run_and_capture({"env", "JITGEMM_CACHE_DIR=" + scratch.path().string(), example});
-  EXPECT_THAT(outcome.output, HasSubstr(": 0 of 102400 elements differ"));
+  EXPECT_EQ(outcome.status, 0) << outcome.output << outcome.errors;
+  EXPECT_THAT(outcome.output, HasSubstr(": 0 of "));
 }
+
+INSTANTIATE_TEST_SUITE_P(Each, Example, ::testing::Values("gemm", "fp8", "grouped", "swiglu", "soft_cap"),
+                         [](const auto& test) { return test.param; });
 
 TEST_F(CommandTest, BenchReportsABadRowAndGoesOn) {
   if (on_emulator()) GTEST_SKIP() << "bench needs a GPU";

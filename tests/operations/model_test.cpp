@@ -28,6 +28,7 @@ TEST_F(PrewarmedModel, RunsAtAnyNumberOfTokensWithNoMiss) {
   Runtime server(settings);
   Dice dice(1);
   for (const ProblemSet& set : sets) {
+    if (set.name() == "gated") continue;  // An engine runs either this or gate_up.
     const Dims weights = set.problems().front().operands().at(1).shape;
     LargeGemm product({.m = kMostTokens, .n = weights[1], .k = weights[0]});
     for (int call = 0; call < 200; ++call) {
@@ -37,7 +38,7 @@ TEST_F(PrewarmedModel, RunsAtAnyNumberOfTokensWithNoMiss) {
       ASSERT_TRUE(product.verify({0, tokens / 2, tokens - 1}));
     }
   }
-  EXPECT_GE(server.statistics().disk_hits, sets.size());
+  EXPECT_GE(server.statistics().disk_hits, sets.size() - 1);
 }
 
 }  // namespace

@@ -39,6 +39,49 @@ TEST_F(Prewarm, EveryTokenCountOfAWeightNeedsAtMost32Kernels) {
   EXPECT_LE(expect_covered(R"({"m": "1..16384", "n": 4096, "k": 4096, "layout": "tn"})"), 32U);
 }
 
+TEST_F(Prewarm, EveryTokenCountOfAnFp8LayerIsServedFromAtMost32Kernels) {
+  const std::vector sets = {
+      ProblemSet::parse(R"({"op": "quantize", "m": "1..16384", "n": 4096})"),
+      ProblemSet::parse(R"({"m": "1..16384", "n": 4096, "k": 4096, "dtype": "e4m3", "scaling": "block"})")};
+  settings.driver = scratch / "no_driver.so";
+  Runtime builder(settings);
+  const PrewarmReport report = prewarm(sets, h100, {.runtime = &builder});
+  EXPECT_THAT(report.failed, IsEmpty());
+  EXPECT_THAT(report.missing, IsEmpty());
+  EXPECT_LE(report.kernels, 32U);
+
+  settings.cache_only = true;
+  Runtime server(settings);
+  for (const ProblemSet& set : sets) {
+    for (const Problem& problem : set.problems()) plan(problem, h100, &server).compile();
+  }
+  EXPECT_EQ(server.statistics().compiles, 0U);
+  EXPECT_GE(server.statistics().disk_hits, sets.size());
+}
+
+TEST_F(Prewarm, EveryTokenCountOfAGatedLayerNeedsAtMost32Kernels) {
+  EXPECT_LE(expect_covered(R"({"op": "dual_gemm", "m": "1..4096", "n": 3072, "k": 1024})"), 32U);
+}
+
+TEST_F(Prewarm, ARangeOfGroupedRowsServesAnyExpectedSize) {
+  Runtime runtime(settings);
+  for (const char* mode : {"contiguous", "offsets", "masked"}) {
+    const auto experts = [&](const char* sizes) {
+      return ProblemSet::parse(
+          fmt::format(R"({{"op": "grouped_gemm", "mode": "{}", "groups": 32, {}, "n": 4096,
+          "k": 7168, "dtype": "e4m3", "scaling": "block"}})",
+                      mode, sizes));
+    };
+    const std::set<std::string> prewarmed = resolved(runtime, {experts(R"("m": "1..16384")")});
+    EXPECT_LE(prewarmed.size(), 32U);
+    for (const Problem& problem :
+         experts(R"("m": [1, 100, 128, 2048, 16384], "rows": [1, 20, 200, 4096])").problems()) {
+      EXPECT_TRUE(std::ranges::includes(prewarmed, sources_of(plan(problem, h100, &runtime))))
+          << problem.to_json();
+    }
+  }
+}
+
 TEST_F(Prewarm, ABatchedDecodeLoopNeedsAtMost32Kernels) {
   EXPECT_LE(expect_covered(R"({"batch": 32, "m": 4, "n": "1..8192", "k": 128})"), 32U);
   EXPECT_LE(expect_covered(R"({"batch": 32, "m": 4, "n": 128, "k": "1..8192", "layout": "nn"})"), 32U);
