@@ -22,12 +22,10 @@ bool linear_layer() {
   // A tensor is a pointer to device memory, a type, a shape and, unless it is packed, strides.
   const jitgemm::Input bias{example::upload(host_bias.values), DType::f32, {kOutputs}};
   const jitgemm::Output y = example::allocate(DType::f32, kTokens, kOutputs);
+  const jitgemm::Epilogue epilogue{.bias = bias, .activation = jitgemm::Activation::relu};
 
   // The first call writes and compiles a kernel for this problem, or finds it in the cache.
-  jitgemm::gemm({.a = x,
-                 .b = w.transposed(),
-                 .out = y,
-                 .epilogue = {.bias = bias, .activation = jitgemm::Activation::relu}});
+  jitgemm::gemm({.a = x, .b = w.transposed(), .out = y, .epilogue = epilogue});
 
   return example::check("relu(x @ w^T + bias)", y, [&](int row, int column) {
     return std::max(dot(host_x, row, host_w, column) + host_bias(0, column), 0.0);

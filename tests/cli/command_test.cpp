@@ -227,8 +227,8 @@ TEST_F(CommandTest, RefusesAnotherOperationsFlag) {
 TEST_F(CommandTest, ReportsAMistakeInAnEpilogueAtItsOwnLine) {
   const std::string problem = file(
       "typo.json", R"({"m": 64, "n": 64, "k": 64, "epilogue": "const float x = acc;\nreturn x + typo;"})");
-  EXPECT_THAT(refusal("source --target h100 --emit ptx " + problem),
-              AllOf(HasSubstr("(2)"), HasSubstr("typo")));
+  EXPECT_THAT(run("source --target h100 --emit ptx " + problem, 1).errors,
+              AllOf(HasSubstr("epilogue(2)"), HasSubstr("typo")));
 }
 
 TEST_F(CommandTest, DoctorGivesACureForEachFault) {
