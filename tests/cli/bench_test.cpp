@@ -5,12 +5,14 @@
 #include <cmath>
 #include <set>
 
+#include <fmt/core.h>
 #include <gmock/gmock.h>
 
 #include <jitgemm/jitgemm.hpp>
 
 #include "bench/elements.hpp"
 #include "bench/gemm/blas_form.hpp"
+#include "bench/gemm/peer.hpp"
 #include "bench/reference.hpp"
 #include "bench/report.hpp"
 #include "support/backend.hpp"
@@ -104,7 +106,9 @@ class BenchOnDevice : public ::testing::Test {
     const auto operation = operation_of(problem);
     const Rotation rotation = arena.fill(operation->data());
     const Plan chosen = plan(operation_of(run_instead)->problem(), Target::current(&runtime), &runtime);
-    return operation->reference(gpu, rotation).check(gpu, [&](Pointers pointers) {
+    const Reference reference = operation->reference(gpu, rotation);
+    caveat = reference.caveat;
+    return reference.check(gpu, [&](Pointers pointers) {
       pointers.resize(run_instead.operands().size());
       chosen.run(pointers, {gpu.stream()});
     });
@@ -113,6 +117,7 @@ class BenchOnDevice : public ::testing::Test {
   Runtime runtime{testing::backend_settings()};
   Gpu gpu{runtime.settings()};
   Arena arena{gpu};
+  std::string caveat;
 };
 
 TEST_F(BenchOnDevice, TheCheckAcceptsRightResults) {
@@ -133,6 +138,7 @@ TEST_P(BenchAccepts, RightResults) {
   const Problem problem = Problem::parse("{" + GetParam() + "}");
   const Deviation found = deviation(problem, problem);
   EXPECT_LE(found.ratio, 1) << found.description;
+  EXPECT_EQ(caveat, "");
 }
 
 std::vector<std::string> each_with(const std::string& shared, std::vector<std::string> variants) {
@@ -169,10 +175,10 @@ INSTANTIATE_TEST_SUITE_P(Dual, BenchAccepts,
 
 INSTANTIATE_TEST_SUITE_P(
     Custom, BenchAccepts,
-    ::testing::ValuesIn(
-        each_with(R"("m": 40, "n": 72, "k": 64)",
-                  {R"json("epilogue": "gelu(acc + shift)", "inputs": "shift:per_column")json",
-                   R"json("epilogue": "sum = acc + residual; return cap * tanhf(gain * sum) + row;",
+    ::testing::ValuesIn(each_with(
+        R"("m": 40, "n": 72, "k": 64)",
+        {R"json("epilogue": "gelu(acc + shift) // needs no return", "inputs": "shift:per_column")json",
+         R"json("epilogue": "sum = acc + residual; return cap * tanhf(gain * sum) + row;",
             "inputs": "residual", "scalars": "cap, gain", "outputs": "sum:f32")json"})));
 
 TEST(BenchGroups, VaryAboutTheExpectedSizeAndOnlyTheirRowsCount) {
@@ -202,6 +208,78 @@ TEST_F(BenchOnDevice, TheCheckCatchesWrongResults) {
   EXPECT_TRUE(
       catches(R"("m": 64, "k": 64, "dtype": "f32")", R"("m": 64, "k": 64, "dtype": "f32", "math": "tf32")"))
       << "tf32 in place of fp32";
+}
+
+TEST_F(BenchOnDevice, TheCheckCatchesAWrongScaleGroupOrFunction) {
+  const auto catches = [&](const std::string& shared, const std::string& wanted,
+                           const std::string& computed) {
+    const auto with = [&](const std::string& keys) {
+      return Problem::parse(fmt::format(R"({{"m": 128, "n": 256, {}, {}}})", shared, keys));
+    };
+    return !deviation(with(wanted), with(computed)).is_within_bound();
+  };
+  EXPECT_TRUE(catches(R"("k": 512, "dtype": "e4m3", "b_block": 128)", R"("a_block": 1)", R"("a_block": 2)"));
+  EXPECT_TRUE(catches(R"("op": "grouped_gemm", "k": 64, "groups": 2, "mode": "offsets")", R"("alignment": 8)",
+                      R"("alignment": 1)"));
+  EXPECT_TRUE(catches(R"("op": "dual_gemm", "k": 64)", R"("activation": "silu")", R"("activation": "gelu")"));
+  EXPECT_TRUE(catches(R"("k": 64, "inputs": "x")", R"("epilogue": "acc + x")", R"("epilogue": "acc - x")"));
+  EXPECT_TRUE(catches(R"("op": "quantize")", R"("power_of_two": false)", R"("power_of_two": true)"));
+}
+
+/// Does a BLAS's part with gemm(), so that what follows it can be tested on any device.
+class StandInBlas final : public Blas {
+ public:
+  StandInBlas(const Gpu& gpu, Runtime& runtime) : gpu_(gpu), runtime_(runtime) {}
+
+  [[nodiscard]] std::vector<Call> suggestions(const Product& product,
+                                              const Pointers& /*sample*/) const override {
+    if (!blas_form(product) || product.activation != Activation::none) return {};
+    return {[this, operands = product.operands](const Pointers& pointers) {
+      const auto view = [&](std::size_t index) {
+        const Operand& operand = operands[index];
+        return Output{pointers[index], operand.dtype, operand.shape, operand.strides};
+      };
+      gemm({.a = view(Product::kA), .b = view(Product::kB), .out = view(Product::kOut)}, {gpu_.stream()},
+           {.runtime = &runtime_});
+    }};
+  }
+
+ private:
+  const Gpu& gpu_;
+  Runtime& runtime_;
+};
+
+TEST_F(BenchOnDevice, APeerFinishesItsProductInASecondKernel) {
+  const StandInBlas blas(gpu, runtime);
+  for (const char* keys :
+       {R"("op": "dual_gemm")", R"("op": "dual_gemm", "clamp": true)", R"("activation": "gelu")",
+        R"("epilogue": "acc + residual + shift", "inputs": "residual, shift:f32:per_row")"}) {
+    const auto operation =
+        operation_of(Problem::parse(fmt::format(R"({{"m": 40, "n": 72, "k": 64, {}}})", keys)));
+    const Rotation rotation = arena.fill(operation->data());
+    const Peer peer = operation->peer(gpu, blas, rotation).value();
+    const Deviation found = peer.reference.check(gpu, peer.variants.at(0));
+    EXPECT_LE(found.ratio, 1) << keys << ": " << found.description;
+  }
+}
+
+TEST_F(BenchOnDevice, EveryOperationsCandidatesAreCheckedTimedAndCanBeKept) {
+  for (const char* keys : {R"("m": 40, "k": 256, "dtype": "e4m3", "scaling": "block")",
+                           R"("op": "grouped_gemm", "groups": 2, "rows": 20, "k": 64)",
+                           R"("op": "grouped_gemm", "mode": "masked", "groups": 2, "rows": 20, "k": 64)",
+                           R"("op": "dual_gemm", "m": 40, "k": 64)", R"("op": "quantize", "m": 40)"}) {
+    SCOPED_TRACE(keys);
+    const ProblemSet set = ProblemSet::parse(fmt::format(R"({{"n": 128, {}}})", keys));
+    Row row = plan_rows({&set, 1}, Target::current(&runtime), 2, &runtime).at(0);
+    Bench(gpu, nullptr, {.rotation_bytes = 1, .headline = Effort{1, 1}, .candidates = Effort{1, 1}})
+        .measure(row);
+    ASSERT_FALSE(row.has_failure()) << Report("", false).table_row(row);
+    const Keys printed = Keys::parse(Report("", false).json("", row));
+    EXPECT_TRUE(printed.contains("us") && printed.contains("error"));
+    EXPECT_EQ(printed["candidates"].size(), row.trials.size());
+    for (const Trial& trial : row.trials)
+      EXPECT_EQ(plan_as_given(row, trial, &runtime).config(), trial.plan.config());
+  }
 }
 
 TEST_F(BenchOnDevice, ARotationExceedsItsTotalWithDistinctBuffers) {

@@ -50,12 +50,6 @@ struct Matrix {{ void* data; std::int64_t pitch; }};
 struct PassParams {{ std::uint32_t vectors, vectors_per_row; Matrix matrices[{matrices}]; }};
 struct ProbeParams {{ const float* arguments; float* results; int row, column, batch; }};
 
-JITGEMM_DEVICE float relu(float x) {{ return Relu::apply(x); }}
-JITGEMM_DEVICE float relu6(float x) {{ return Relu6::apply(x); }}
-JITGEMM_DEVICE float gelu(float x) {{ return Gelu::apply(x); }}
-JITGEMM_DEVICE float gelu_tanh(float x) {{ return GeluTanh::apply(x); }}
-JITGEMM_DEVICE float silu(float x) {{ return Silu::apply(x); }}
-
 JITGEMM_DEVICE float code(int row, int column, int batch{parameters}) {{
 {body}
 }}
@@ -172,7 +166,8 @@ std::string source_of(const Product& product, const ElementCode& code) {
     parameters += ", float " + scalar;
     actuals += ", 1.0F";
   }
-  const bool is_body = std::regex_search(code.text, std::regex(R"(\breturn\b)"));
+  const std::string uncommented = std::regex_replace(code.text, std::regex(R"(//.*|/\*[\s\S]*?\*/)"), " ");
+  const bool is_body = std::regex_search(uncommented, std::regex(R"(\breturn\b)"));
   return fmt::format(fmt::runtime(kSource), fmt::arg("vector", Elementwise::kVector),
                      fmt::arg("threads", kThreads), fmt::arg("matrices", kMaxMatrices),
                      fmt::arg("arguments", arguments), fmt::arg("results", all.size() - arguments),
