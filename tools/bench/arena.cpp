@@ -77,10 +77,10 @@ Rotation Arena::fill(const std::vector<Data>& operands, std::size_t sets) {
     const std::size_t index = rotation.contents.size();
     Contents contents;
     if (data.follows) {
-      const std::size_t distance = operands[*data.follows].operand.bytes;
-      for (Pointers& set : rotation.sets)
-        set.push_back(static_cast<std::byte*>(set[*data.follows]) + distance);
-      contents = rotation.contents[*data.follows];
+      const std::size_t leader = *data.follows;
+      const std::size_t distance = operands[leader].operand.bytes;
+      for (Pointers& set : rotation.sets) set.push_back(static_cast<std::byte*>(set[leader]) + distance);
+      contents = rotation.contents[leader];
       contents.start += distance / size_of(data.operand.dtype);
     } else {
       for (std::size_t set = 0; set < sets; ++set) {

@@ -80,9 +80,9 @@ struct Product {
 
 class Lister {
  public:
-  Lister(const ModelConfig& config, const Serving& serving)
+  Lister(const ModelConfig& config, Serving serving)
       : config_(config),
-        serving_(serving),
+        serving_(std::move(serving)),
         family_(family_of(config)),
         hidden_(config.size("hidden_size")),
         quantization_(quantization_of(config)) {}
