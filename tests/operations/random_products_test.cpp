@@ -122,6 +122,12 @@ ProductCase random_case(Dice& dice) {
   return spec;
 }
 
+ProductCase on_any_kernel(ProductCase spec, const Problem& posed, Dice& dice) {
+  const std::vector<Plan> plans = candidates(posed, backend_target(), 10'000, &shared_runtime());
+  spec.options.config = plans[dice.between(0, static_cast<int>(plans.size()) - 1)].config();
+  return spec;
+}
+
 class RandomProducts : public ::testing::TestWithParam<int> {};
 
 TEST_P(RandomProducts, AgreeWithTheReference) {
@@ -136,12 +142,9 @@ TEST_P(RandomProducts, AgreeWithTheReference) {
     const Engine engine =
         dice.one_of({Engine::wgmma, Engine::wgmma, Engine::wgmma, Engine::mma, Engine::mma, Engine::simt});
     if (backend_target().capability() == 90) spec.options.engine = engine;
-    EXPECT_NO_THROW({
-      const std::vector<Plan> plans = candidates(ProductTrial(spec, Data::integers).problem(),
-                                                 backend_target(), 10'000, &shared_runtime());
-      spec.options.config = plans[dice.between(0, static_cast<int>(plans.size()) - 1)].config();
-      EXPECT_TRUE(is_right(spec));
-    });
+    const Problem posed = ProductTrial(spec, Data::integers).problem();
+    SCOPED_TRACE(posed.to_json());
+    EXPECT_NO_THROW(EXPECT_TRUE(is_right(on_any_kernel(spec, posed, dice))));
   }
 }
 
