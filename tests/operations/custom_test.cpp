@@ -108,6 +108,30 @@ TEST_P(Custom, ComesBeforeQuantisation) {
       {.m = 20, .n = 144, .k = 16, .out = DType::e4m3, .out_scale = OutputScaling{}, .custom = kSoftCap}));
 }
 
+TEST_P(Custom, TakesTheMostOperandsBesideAQuantisedDualProduct) {
+  CustomCase custom{
+      "o0 = m0 * s0 + m1 * s1; o1 = m2 * s2 + m3 * s3; o2 = m4 * s4 + m5 * s5; o3 = m6 * s6 + m7 * s7;\n"
+      "return gate - up;",
+      [](const Element& at) {
+        Results results{at.acc - at.up};
+        for (int i = 0; i < 8; ++i) results.at(1 + i / 2) += at.inputs[i] * at.scalars[i];
+        return results;
+      }};
+  for (int i = 0; i < 8; ++i) {
+    const std::string number = std::to_string(i);
+    custom.inputs.push_back({"m" + number});
+    custom.scalars.push_back({"s" + number, static_cast<float>(i + 1) / 8});
+    if (i < 4) custom.outputs.push_back({"o" + number});
+  }
+  EXPECT_TRUE(is_right_here(block_scaled({.m = 20,
+                                          .n = 144,
+                                          .k = 144,
+                                          .out = DType::e4m3,
+                                          .out_scale = OutputScaling{},
+                                          .dual = DualCase{},
+                                          .custom = custom})));
+}
+
 INSTANTIATE_TEST_SUITE_P(, Custom, kSkeletons, name_from_skeleton);
 
 using CustomOnHopper = OnHopper<const char*>;

@@ -86,6 +86,15 @@ int max_thread_sums(const Design& design, const GemmProblem& problem) {
   return is_long ? std::min(most, kMostResults * design.products) : most;
 }
 
+/// A warp that quantises holds a whole block of each product, so no design leaves many more registers than
+/// this one.
+bool is_leanest_that_quantises(const Design& design, const GemmProblem& problem) {
+  constexpr int kAmpleRegisters = 232;
+  return problem.out_scale.present() && !design.config.shares_tiles &&
+         thread_registers(design) >= kAmpleRegisters &&
+         design.thread_sums() == design.products * kFragmentRows * kernels::kScaleBlock / kWarpThreads;
+}
+
 }  // namespace
 
 void divide_registers(Design& design, const GemmProblem& problem) {
@@ -96,6 +105,7 @@ void divide_registers(Design& design, const GemmProblem& problem) {
 }
 
 bool fits_registers(const Design& design, const GemmProblem& problem) {
+  if (is_leanest_that_quantises(design, problem)) return true;  // To spill is better than to refuse the call.
   if (design.piece_columns > 0 && spare_registers(design, design.piece_columns, design.pieces_in_flight) < 0)
     return false;
   return design.thread_sums() <= max_thread_sums(design, problem);
