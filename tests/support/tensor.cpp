@@ -101,7 +101,7 @@ struct Tensor::Placement {
     std::int64_t step = storage.order == Order::strided ? 2 : 1;
     std::vector<std::size_t> axes(shape.size());  // Innermost first.
     std::iota(axes.rbegin(), axes.rend(), 0);
-    if (storage.order == Order::columns) std::swap(axes.at(0), axes.at(1));
+    if (storage.order == Order::columns && axes.size() > 1) std::swap(axes[0], axes[1]);
     if (storage.order == Order::interleaved) std::rotate(axes.begin() + 1, axes.begin() + 2, axes.end());
     for (const std::size_t axis : axes) {
       strides[axis] = storage.order == Order::reversed ? -step : step;
