@@ -132,7 +132,7 @@ class RandomProducts : public ::testing::TestWithParam<int> {};
 
 TEST_P(RandomProducts, AgreeWithTheReference) {
   const std::string asked = environment("JITGEMM_TEST_CASES");
-  const int cases = !asked.empty() ? std::stoi(asked) : on_emulator() ? 1 : 20;
+  const int cases = !asked.empty() ? std::stoi(asked) : on_emulator() ? 3 : 20;
   for (int i = 0; i < cases; ++i) {
     const int seed = i * kShards + GetParam();
     SCOPED_TRACE("seed " + std::to_string(seed));
