@@ -1,7 +1,7 @@
 // The Hopper skeleton: a persistent block in which one thread loads and whole warpgroups multiply.
 //
 // - The producer, one thread, fills a ring of stages through the copy engine and runs ahead across tiles.
-// - Where there are block scales, a second producer, one warp, adds them to each stage.
+// - Where there are block scales, the other warps of the producer's warpgroup add them to the stages.
 // - Each consumer, a warpgroup, multiplies the stages with wgmma and then runs the epilogue.
 //
 // Consumers either split every tile by rows (cooperative), or two take alternate tiles (ping-pong). The first
@@ -37,9 +37,10 @@ class HopperGemm {
 
     if (warp < kWarpgroupWarps) {
       if constexpr (kMovesRegisters) ptx::shrink_registers<kProducerRegisters>();
-      if (warp == 0 && ptx::elect_one()) produce(params, ring);
-      if constexpr (Scales::kPresent) {
-        if (warp == 1) produce_scales(params, ring);
+      if (warp == 0) {
+        if (ptx::elect_one()) produce(params, ring);
+      } else if constexpr (Scales::kPresent) {
+        if (warp <= kScaleWarps) produce_scales(params, ring, warp - 1);
       }
     } else {
       if constexpr (kMovesRegisters) ptx::grow_registers<kConsumerRegisters>();
@@ -163,27 +164,45 @@ class HopperGemm {
     ring.drain(cursor);
   }
 
-  JITGEMM_DEVICE static void produce_scales(const GemmParams& params, const Ring& ring) {
-    const ScaleLoader<Config, kWarpThreads> loader(params, lane_index());
-    typename Ring::Cursor cursor;
+  /// They take the stages in turn, since a lone warp can be slower than the consumers of a small tile.
+  static constexpr int kScaleWarps = 2;
+  /// Chunks save instructions, which large tiles are short of. Small ones are bound by loading, and there
+  /// chunks are up to a tenth slower.
+  static constexpr bool kPrefersChunks = Config::kTileRows * Config::kTileColumns > 128 * 64;
+
+  JITGEMM_DEVICE static void produce_scales(const GemmParams& params, const Ring& ring, std::uint32_t turn) {
+    typename Ring::Cursor cursor{.stage = turn};
     ptx::wait_for_previous_kernel();
+    std::uint32_t block = turn;  // Counted from the item's first.
 #pragma unroll 1
-    for (Scheduler scheduler(params, ptx::block_index()); scheduler.has_next();) {
-      const WorkItem item = scheduler.next();
-#pragma unroll 1
-      for (std::uint32_t block = item.first_block; block < item.first_block + item.blocks; ++block) {
-        ring.wait_until_free(cursor);
-#pragma unroll
-        for (int slab = 0; slab < kSlabs; ++slab) {
-          loader.load(item.place, block * kSlabs + slab,
-                      ring.data(0) + kLayout.scales + (cursor.stage * kSlabs + slab) * Scales::kSlabBytes);
-        }
-        ring.publish(cursor);
-        cursor.advance();
+    for (Scheduler scheduler(params, ptx::block_index()); uniform(scheduler.has_next());) {
+      WorkItem item = scheduler.next();
+      item.blocks = uniform(item.blocks);
+      const ScaleLoader<Config, kSlabs, kWarpThreads, true> in_chunks(params, lane_index());
+      if (kPrefersChunks && uniform(in_chunks.allows_chunks(item.place))) {
+        load_scales(in_chunks, item, block, ring, cursor);
+      } else {
+        load_scales(ScaleLoader<Config, kSlabs, kWarpThreads>(params, lane_index()), item, block, ring,
+                    cursor);
       }
+      block -= item.blocks;
     }
     ptx::async_copy_commit();
     ptx::async_copy_wait<0>();
+  }
+
+  template <class Loader>
+  JITGEMM_DEVICE static void load_scales(Loader loader, const WorkItem& item, std::uint32_t& block,
+                                         const Ring& ring, typename Ring::Cursor& cursor) {
+    loader.seek(item.place, item.first_block + block);
+#pragma unroll 1
+    for (; block < item.blocks; block += kScaleWarps) {
+      ring.wait_until_free(cursor);
+      loader.load(ring.data(0) + kLayout.scales + cursor.stage * kSlabs * Scales::kSlabBytes);
+      ring.publish(cursor);
+      loader.advance(kScaleWarps);
+      cursor.advance(kScaleWarps);
+    }
   }
 
   /// Runs the main loop on as few of a consumer's blocks of rows as hold `used_rows`. Only groups are ragged

@@ -121,8 +121,9 @@ class PortableGemm {
           if (column == 0) load_part(part);
         });
         Engine::finish(piece);
-        PieceScales<Config, Piece>(scales, warp_row, warp_column, 0, column)
-            .promote(piece, sums, 0, column / kCellSize);
+        FragmentScales<Config, Piece> own;
+        own.read(scales, own.offsets_of(warp_row, warp_column + column));
+        own.promote(piece, sums, 0, column / kCellSize);
       }
     } else {
       Engine::multiply(sums, tiles, warp_row, warp_column, live_depth, load_part);

@@ -22,99 +22,179 @@ struct ScaleTile {
   static constexpr int kSlabBytes = kLeftBytes + scale_bytes(Config::kTileColumns, Right::kRun);
 };
 
-/// `kThreads` threads bring in the scales of one item after another.
-template <class Config, int kThreads>
-class ScaleLoader {
+/// One of `kThreads` threads' share of the scales for `kRows` rows of an operand.
+///
+/// While fp8 wgmmas run, an SM has few slots for other instructions, and promotion needs nearly all of them.
+/// So whatever can be is worked out once for each tile.
+template <class Scales, int kRows, int kThreads, bool kInChunks>
+class ScaleStream {
  public:
-  JITGEMM_DEVICE ScaleLoader(const GemmParams& params, std::uint32_t thread)
-      : params_(params), thread_(thread) {}
+  using Element = typename Scales::Element;
+  static constexpr int kCount = Scales::kPresent ? kRows / std::max(Scales::kRun, 1) : 0;
+  static constexpr bool kIsAsynchronous = std::is_same_v<Element, float> && ptx::kCapability >= 80;
+  /// With `kInChunks`, a float for each row is copied 16 bytes at a time, if that saves any passes.
+  static constexpr bool kGainsByChunks = kIsAsynchronous && Scales::kBlock == 1 && kCount > kThreads;
 
-  /// Loads, or starts to load, the scales of slab number `slab` of the depth. Those that do not exist are
-  /// zero.
-  JITGEMM_DEVICE void load(const Place& place, std::uint32_t slab, ptx::SharedAddress destination) const {
-    if constexpr (Tile::Left::kPresent) {
-      load_side<typename Tile::Left, Config::kTileRows>(params_.left.scales, place.batch, place.row,
-                                                        place.live_rows, slab, destination);
-    }
-    if constexpr (Tile::Right::kPresent) {
-      constexpr int kColumns = Config::kTileColumns / Config::kProducts;
-#pragma unroll
-      for (int product = 0; product < Config::kProducts; ++product) {
-        load_side<typename Tile::Right, kColumns>(
-            params_.rights[product].scales, place.batch, place.column, place.live_columns, slab,
-            destination + Tile::kLeftBytes + product * kColumns / Tile::Right::kRun * sizeof(float));
-      }
-    }
+  JITGEMM_DEVICE ScaleStream(const View& view, std::uint32_t thread) : view_(view), thread_(thread) {}
+
+  [[nodiscard]] JITGEMM_DEVICE bool allows_chunks(const BatchIndex& batch, std::uint32_t first_row,
+                                                  int live_rows) const {
+    const auto start = reinterpret_cast<std::uintptr_t>(Pointer(view_, batch, first_row, 0).at(0, 0));
+    const std::uintptr_t offsets = start | (view_.column_stride | live_rows) * sizeof(float);
+    return !kGainsByChunks || (view_.row_stride == 1 && offsets % kChunkBytes == 0);
   }
 
- private:
-  using Tile = ScaleTile<Config>;
+  JITGEMM_DEVICE void seek(const BatchIndex& batch, std::uint32_t first_row, int live_rows,
+                           std::uint32_t slab) {
+    const std::uint32_t own_row = thread_ * kAtOnce * Scales::kRun;
+    row_in_block_ = (first_row + own_row) % kBlock;
+    live_rows_ = live_rows - static_cast<int>(own_row);
+    source_ = Pointer(view_, batch, (first_row + own_row) / kBlock, slab).at(0, 0);
+  }
 
-  template <class Scales, int kRows>
-  JITGEMM_DEVICE void load_side(const View& view, const BatchIndex& batch, std::uint32_t first_row,
-                                int live_rows, std::uint32_t slab, ptx::SharedAddress destination) const {
-    using Element = typename Scales::Element;
-    constexpr int kCount = kRows / Scales::kRun;
-    const MatrixPointer<Form<Element, Layout::strided>> column(view, batch, 0, slab);
-    const bool slab_exists = slab * kScaleBlock < size_of<Config::kDepth>(params_.depth);
+  JITGEMM_DEVICE void advance(int slabs) { source_ += slabs * view_.column_stride; }
+  JITGEMM_DEVICE void stop() { live_rows_ = 0; }
+
+  /// Loads, or starts to load, the scales `slabs_on` from here. Those that do not exist become zero.
+  JITGEMM_DEVICE void load(int slabs_on, bool slab_exists, ptx::SharedAddress destination) const {
+    constexpr int kBytes = kAtOnce * sizeof(float);
 #pragma unroll
-    for (int first = 0; first < kCount; first += kThreads) {
-      const std::uint32_t index = first + thread_;
-      if (first + kThreads > kCount && index >= kCount) break;
-      const std::uint32_t row = index * Scales::kRun;
-      const Element* source = column.at((first_row + row) / Scales::kBlock, 0);
-      const bool exists = slab_exists && static_cast<int>(row) < live_rows;
-      if constexpr (std::is_same_v<Element, float> && ptx::kCapability >= 80) {
-        ptx::async_copy<sizeof(float)>(destination + index * sizeof(float), source,
-                                       exists ? sizeof(float) : 0);
+    for (int first = 0; first < kCount; first += kThreads * kAtOnce) {
+      const std::uint32_t index = first + thread_ * kAtOnce;
+      if (first + kThreads * kAtOnce > kCount && static_cast<int>(index) >= kCount) break;
+      const int rows_on = first * Scales::kRun;
+      const Element* source = source_ + slabs_on * view_.column_stride +
+                              (row_in_block_ + rows_on) / kBlock * (kAtOnce > 1 ? 1 : view_.row_stride);
+      const bool exists = slab_exists && rows_on < live_rows_;
+      if constexpr (kIsAsynchronous) {
+        ptx::async_copy<kBytes>(destination + index * sizeof(float), source, exists ? kBytes : 0);
       } else {
         ptx::store_shared(destination + index * sizeof(float), widen(ptx::load_global(source, exists)));
       }
     }
   }
 
-  const GemmParams& params_;
+ private:
+  using Pointer = MatrixPointer<Form<Element, Layout::strided>>;
+  static constexpr int kBlock = std::max(Scales::kBlock, 1);
+  static constexpr int kAtOnce = kInChunks && kGainsByChunks ? kChunkBytes / sizeof(float) : 1;
+
+  const View& view_;
   std::uint32_t thread_;
+  const Element* source_ = nullptr;
+  std::uint32_t row_in_block_ = 0;
+  int live_rows_ = 0;
 };
 
-/// The scales that one lane needs for a Piece: a Fragment that is summed over one slab by itself.
-template <class Config, class Piece>
-class PieceScales {
+/// `kThreads` threads bring in all the scales of a stage of `kSlabs`.
+template <class Config, int kSlabs, int kThreads, bool kInChunks = false>
+class ScaleLoader {
+  using Tile = ScaleTile<Config>;
+  static constexpr int kColumns = Config::kTileColumns / Config::kProducts;
+  using LeftStream = ScaleStream<typename Tile::Left, Config::kTileRows, kThreads, kInChunks>;
+  using RightStream = ScaleStream<typename Tile::Right, kColumns, kThreads, kInChunks>;
+
  public:
-  /// The warp's fragment starts at `warp_row` and `warp_column` of the tile, and the piece that many rows and
-  /// columns into the fragment.
-  JITGEMM_DEVICE PieceScales(ptx::SharedAddress slab, std::uint32_t warp_row, std::uint32_t warp_column,
-                             int rows_on, int columns_on) {
-    if constexpr (Left::kPresent) {
-      const ptx::SharedAddress own = slab + (warp_row + Piece::lane_row()) / Left::kRun * sizeof(float);
+  JITGEMM_DEVICE ScaleLoader(const GemmParams& params, std::uint32_t thread)
+      : depth_(size_of<Config::kDepth>(params.depth)),
+        left_(params.left.scales, thread),
+        rights_{{params.rights[0].scales, thread}, {params.rights[1].scales, thread}} {}
+
+  /// Whether a tile's scales can be loaded in chunks, and gain by it.
+  [[nodiscard]] JITGEMM_DEVICE bool allows_chunks(const Place& place) const {
+    const auto allows = [&](const RightStream& right) {
+      return right.allows_chunks(place.batch, place.column, place.live_columns);
+    };
+    return (LeftStream::kGainsByChunks || RightStream::kGainsByChunks) &&
+           left_.allows_chunks(place.batch, place.row, place.live_rows) && allows(rights_[0]) &&
+           allows(rights_[Config::kProducts - 1]);
+  }
+
+  JITGEMM_DEVICE void seek(const Place& place, std::uint32_t block) {
+    slab_ = block * kSlabs;
+    left_.seek(place.batch, place.row, place.live_rows, slab_);
 #pragma unroll
-      for (int cell = 0; cell < Piece::kCellRows; ++cell) {
-        const int index = (rows_on + Piece::row_of(cell)) / Left::kRun;
-        const bool is_new = cell == 0 || index != (rows_on + Piece::row_of(cell - 1)) / Left::kRun;
-        rows_[cell] = is_new ? ptx::load_shared<float>(own + index * sizeof(float)) : rows_[cell - 1];
+    for (auto& right : rights_) right.seek(place.batch, place.column, place.live_columns, slab_);
+  }
+
+  JITGEMM_DEVICE void advance(int blocks) {
+    slab_ += blocks * kSlabs;
+    left_.advance(blocks * kSlabs);
+#pragma unroll
+    for (auto& right : rights_) right.advance(blocks * kSlabs);
+  }
+
+  /// From now on it reads nothing.
+  JITGEMM_DEVICE void stop() {
+    left_.stop();
+#pragma unroll
+    for (auto& right : rights_) right.stop();
+  }
+
+  JITGEMM_DEVICE void load(ptx::SharedAddress destination) const {
+    constexpr int kProductBytes = kColumns / std::max(Tile::Right::kRun, 1) * sizeof(float);
+#pragma unroll
+    for (int slab = 0; slab < kSlabs; ++slab, destination += Tile::kSlabBytes) {
+      const bool exists = slab == 0 || (slab_ + slab) * kScaleBlock < depth_;
+      left_.load(slab, exists, destination);
+#pragma unroll
+      for (int product = 0; product < Config::kProducts; ++product)
+        rights_[product].load(slab, exists, destination + Tile::kLeftBytes + product * kProductBytes);
+    }
+  }
+
+ private:
+  std::uint32_t depth_, slab_ = 0;
+  LeftStream left_;
+  RightStream rights_[kMaxProducts];
+};
+
+/// One slab's scales for a lane's part of a Fragment shaped like `Shape`.
+template <class Config, class Shape>
+class FragmentScales {
+ public:
+  /// Where a lane's first scales lie among a slab's.
+  struct Offsets {
+    std::uint32_t left, right;
+  };
+
+  /// For a fragment that starts at that row and column of the tile.
+  JITGEMM_DEVICE static Offsets offsets_of(std::uint32_t row, std::uint32_t column) {
+    constexpr std::uint32_t kBytes = sizeof(float);
+    const std::uint32_t own_column = column + (Right::kRun == 1 ? Shape::lane_column() : 0);
+    return {(row + Shape::lane_row()) / std::max(Left::kRun, 1) * kBytes,
+            ScaleTile<Config>::kLeftBytes + own_column / std::max(Right::kRun, 1) * kBytes};
+  }
+
+  JITGEMM_DEVICE void read(ptx::SharedAddress slab, Offsets offsets) {
+    if constexpr (Left::kPresent) {
+#pragma unroll
+      for (int cell = 0; cell < Shape::kCellRows; ++cell) {
+        const int index = Shape::row_of(cell) / Left::kRun;
+        const bool is_new = cell == 0 || index != Shape::row_of(cell - 1) / Left::kRun;
+        rows_[cell] =
+            is_new ? ptx::load_shared<float>(slab + offsets.left + index * sizeof(float)) : rows_[cell - 1];
       }
     }
     if constexpr (Right::kPresent) {
-      const std::uint32_t own_index =
-          Right::kRun == 1 ? warp_column + Piece::lane_column() : warp_column / Right::kRun;
-      const ptx::SharedAddress own = slab + ScaleTile<Config>::kLeftBytes + own_index * sizeof(float);
 #pragma unroll
-      for (int cell = 0; cell < Piece::kCellColumns; ++cell) {
-        const int column = columns_on + cell * kCellSize;
-        const ptx::SharedAddress address = own + column / Right::kRun * sizeof(float);
+      for (int cell = 0; cell < Shape::kCellColumns; ++cell) {
+        const int column = cell * kCellSize;
+        const ptx::SharedAddress address = slab + offsets.right + column / Right::kRun * sizeof(float);
         if constexpr (Right::kRun == 1) {
           columns_[cell] = ptx::load_shared<Packet<float, 2>>(address);
         } else {
-          const bool is_new = cell == 0 || column % Right::kRun == 0;
-          const float scale = is_new ? ptx::load_shared<float>(address) : columns_[cell - 1].values[0];
+          const float scale =
+              column % Right::kRun == 0 ? ptx::load_shared<float>(address) : columns_[cell - 1].values[0];
           columns_[cell] = {{scale, scale}};
         }
       }
     }
   }
 
-  /// Promotes the piece: scales it, and adds it to its part of the totals in ordinary arithmetic.
-  template <class Totals>
+  /// Promotes a piece, which is a Fragment summed over this slab alone: scales it, and adds it to its part of
+  /// the totals in ordinary arithmetic. `Shape` is that of the piece or of the totals.
+  template <class Piece, class Totals>
   JITGEMM_DEVICE void promote(Piece& piece, Totals& totals, int first_cell_row, int first_cell_column) const {
 #pragma unroll
     for (int column = 0; column < Piece::kCellColumns; ++column) {
@@ -124,7 +204,9 @@ class PieceScales {
         for (int side = 0; side < 2; ++side) {
           auto& total = totals.at(first_cell_row + row, first_cell_column + column, side);
           if constexpr (ScaleTile<Config>::kPresent) {
-            total = ptx::multiply_add(scale_at(row, column, side), widen(piece.at(row, column, side)), total);
+            total = ptx::multiply_add(scale_at((first_cell_row + row) % Shape::kCellRows,
+                                               (first_cell_column + column) % Shape::kCellColumns, side),
+                                      widen(piece.at(row, column, side)), total);
           } else {
             total += piece.at(row, column, side);
           }
@@ -144,8 +226,8 @@ class PieceScales {
     return ptx::multiply(rows_[row], columns_[column].values[side]);
   }
 
-  float rows_[Piece::kCellRows];
-  Packet<float, 2> columns_[Piece::kCellColumns];
+  float rows_[Shape::kCellRows];
+  Packet<float, 2> columns_[Shape::kCellColumns];
 };
 
 /// The type of a kernel's sums once all the depth is in them.

@@ -29,12 +29,12 @@ class Feeder {
     stage_ = stage_ + 1 == Config::kStages ? 0 : stage_ + 1;
     if (blocks_left_ > 1) {
       --blocks_left_;
-      ++block_;
+      scale_loader_.advance(1);
       left_.advance();
       right_.advance();
       second_right_.advance();
     } else if (!begin_item()) {
-      place_.live_rows = place_.live_columns = 0;
+      scale_loader_.stop();
       left_.stop();
       right_.stop();
       second_right_.stop();
@@ -48,7 +48,7 @@ class Feeder {
     right_.template load_part<kParts>(part, tiles + LeftTile::kBytes);
     if constexpr (Config::kProducts > 1)
       second_right_.template load_part<kParts>(part, tiles + LeftTile::kBytes + RightPart::kBytes);
-    if (part == 0) scale_loader_.load(place_, block_, scales_ + stage_ * ScaleTile<Config>::kSlabBytes);
+    if (part == 0) scale_loader_.load(scales_ + stage_ * ScaleTile<Config>::kSlabBytes);
     if constexpr (ptx::kCapability >= 80) {
       if (part == kParts - 1) ptx::async_copy_commit();
     }
@@ -72,13 +72,13 @@ class Feeder {
       if (!scheduler_.has_next()) return false;
       item = scheduler_.next();
     } while (Config::kGrouping != Grouping::none && item.blocks == 0);
-    place_ = item.place;
-    block_ = item.first_block;
+    const Place& place = item.place;
+    scale_loader_.seek(place, item.first_block);
     blocks_left_ = item.blocks;
-    const std::uint32_t first = block_ * Config::kTileDepth;
-    left_.seek(place_.batch, place_.row, place_.live_rows, first, depth_);
-    right_.seek(place_.batch, place_.column, place_.live_columns, first, depth_);
-    second_right_.seek(place_.batch, place_.column, place_.live_columns, first, depth_);
+    const std::uint32_t first = item.first_block * Config::kTileDepth;
+    left_.seek(place.batch, place.row, place.live_rows, first, depth_);
+    right_.seek(place.batch, place.column, place.live_columns, first, depth_);
+    second_right_.seek(place.batch, place.column, place.live_columns, first, depth_);
     return true;
   }
 
@@ -86,10 +86,9 @@ class Feeder {
   SchedulerFor<Config> scheduler_;
   Loader<LeftTile, Config::kRows> left_;
   Loader<RightPart, Config::kColumns> right_, second_right_;
-  ScaleLoader<Config, kThreads> scale_loader_;
+  ScaleLoader<Config, 1, kThreads> scale_loader_;
   ptx::SharedAddress ring_, scales_;
-  Place place_{};
-  std::uint32_t stage_ = Config::kStages - 1, block_ = 0, blocks_left_ = 0;
+  std::uint32_t stage_ = Config::kStages - 1, blocks_left_ = 0;
 };
 
 }  // namespace jitgemm::kernels

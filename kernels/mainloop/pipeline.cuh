@@ -18,9 +18,10 @@ struct RingCursor {
   std::uint32_t stage = 0;
   std::uint32_t phase = 0;  ///< The parity of the laps completed.
 
-  JITGEMM_DEVICE void advance() {
-    if (++stage == kStages) {
-      stage = 0;
+  /// By a lap at most.
+  JITGEMM_DEVICE void advance(int stages = 1) {
+    if ((stage += stages) >= kStages) {
+      stage -= kStages;
       phase ^= 1;
     }
   }
@@ -73,7 +74,7 @@ class Pipeline {
   JITGEMM_DEVICE void publish(Cursor cursor) const {
     ptx::async_copy_arrive(full_barrier(cursor.stage));
     ptx::sync_warp();
-    if (lane_index() == 0) ptx::mbarrier_arrive(full_barrier(cursor.stage));
+    if (ptx::elect_one()) ptx::mbarrier_arrive(full_barrier(cursor.stage));
   }
 
   /// The producer's last act. Peers arrive on this block's barriers, so the block must last until they all

@@ -21,7 +21,17 @@ class WgmmaLoop {
   /// The warp's rows of the tile start at `warp_row`, and its warpgroup's at `first_row`.
   JITGEMM_DEVICE WgmmaLoop(const Pipeline& pipeline, ptx::SharedAddress scales, std::uint32_t first_row,
                            std::uint32_t warp_row)
-      : pipeline_(pipeline), scales_(scales), left_offset_(first_row * kLineBytes), warp_row_(warp_row) {}
+      : pipeline_(pipeline),
+        scales_(scales),
+        left_offset_(first_row * kLineBytes),
+        scale_offsets_(Scales::offsets_of(warp_row, 0)) {
+    // Once they have been through a shuffle, the compiler keeps them rather than work them out for each
+    // stage.
+    if constexpr (Config::LeftScales::kPresent)
+      scale_offsets_.left = ptx::shuffle(scale_offsets_.left, lane_index());
+    if constexpr (Config::RightScales::kRun == 1)
+      scale_offsets_.right = ptx::shuffle(scale_offsets_.right, lane_index());
+  }
 
   /// Passes over stages that another warpgroup consumes.
   JITGEMM_DEVICE void skip(std::uint32_t blocks) { cursor_.skip(blocks); }
@@ -63,6 +73,8 @@ class WgmmaLoop {
   static constexpr bool kPromotes = Config::kPieceColumns > 0;
   static constexpr int kWidth = kPromotes ? Config::kPieceColumns : Sums::kColumns;
   using Piece = Fragment<SumOf<typename LeftTile::Element>, 1, kWidth, kWgmmaRows>;
+
+  using Scales = FragmentScales<Config, Sums>;
 
   struct Operands {
     WgmmaDescriptor<LeftTile> left;
@@ -131,6 +143,12 @@ class WgmmaLoop {
     const auto place_of = [](int piece) {
       return PiecePlace{piece / kAcross / kRowBlocks, piece / kAcross % kRowBlocks, piece % kAcross * kWidth};
     };
+    // wgmma keeps shared memory so busy that a read takes about as long as a piece, so they all come first.
+    Scales scales[LeftTile::kSlabs];
+#pragma unroll
+    for (int slab = 0; slab < LeftTile::kSlabs; ++slab)
+      scales[slab].read(scales_ + (stage * LeftTile::kSlabs + slab) * ScaleTile<Config>::kSlabBytes,
+                        scale_offsets_);
     Piece pieces[Config::kPiecesInFlight];
     if constexpr (kAhead > 0) start_piece(pieces[0], operands, place_of(0));
 #pragma unroll
@@ -139,23 +157,21 @@ class WgmmaLoop {
       if (starts_another)
         start_piece(pieces[(i + kAhead) % Config::kPiecesInFlight], operands, place_of(i + kAhead));
       const auto [slab, row_block, column] = place_of(i);
-      const PieceScales<Config, Piece> scales(
-          scales_ + (stage * LeftTile::kSlabs + slab) * ScaleTile<Config>::kSlabBytes, warp_row_, 0,
-          row_block * Sums::kBlockStride, column);
       Piece& piece = pieces[i % Config::kPiecesInFlight];
       starts_another ? wait_for<kAhead>(piece) : wait_for<0>(piece);
       if (i == kPieces - 1) {
         ptx::sync_warp();  // Every lane has read its scales.
         pipeline_.release(stage);
       }
-      scales.promote(piece, sums, 2 * row_block, column / kCellSize);
+      scales[slab].promote(piece, sums, 2 * row_block, column / kCellSize);
     }
   }
 
   Pipeline pipeline_;
   typename Pipeline::Cursor cursor_;
   ptx::SharedAddress scales_;
-  std::uint32_t left_offset_, warp_row_;
+  std::uint32_t left_offset_;
+  typename Scales::Offsets scale_offsets_;
 };
 
 }  // namespace jitgemm::kernels

@@ -31,8 +31,9 @@ JITGEMM_HOST_DEVICE constexpr int slab_bytes(int rows, bool depth_is_contiguous,
 
 /// The block scales of one slab of an operand, as floats that each stand for `run` rows, or 0 for none.
 JITGEMM_HOST_DEVICE constexpr int scale_bytes(int rows, int run) {
-  constexpr int kPairBytes = 2 * sizeof(float);
-  return run == 0 ? 0 : (rows + 2 * run - 1) / (2 * run) * kPairBytes;
+  constexpr int kAtOnce = 4;  // So that each operand's start on a multiple of 16 bytes.
+  return run == 0 ? 0
+                  : (rows + kAtOnce * run - 1) / (kAtOnce * run) * kAtOnce * static_cast<int>(sizeof(float));
 }
 
 /// Offsets from the start of shared memory. First comes a ring of stages, each with left's slabs and then

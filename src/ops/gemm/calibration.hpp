@@ -21,10 +21,22 @@ struct Calibration {
   double stage_latency = 78.8;
   double wgmma_latency = 16.7;
   double tile_latency = 640;
+
+  // Promotion.
   double piece_latency = 100;
   double promotion_per_sum = 1.2;
   double column_scale_per_sum = 1;  ///< More if each column has a scale of its own.
-  double skipping_gain = 0.8;       ///< Of the time of the rows that a group does not need.
+  double promotion_stall_per_sum = 0.3;
+  double scaled_stage_stall = 30;
+  double scaled_stage_loading = 30;
+
+  // Groups of rows. The scales add up to a factor on the loading time.
+  double skipping_gain = 0.8;  ///< Of the time of the rows that a group does not need.
+  double group_loading_scale = 1;
+  double shared_tokens_scale = 0.05;  ///< If a cluster shares tokens rather than weights.
+  double short_ring_scale = 0.2;
+  double ragged_wave = 0.5;
+  double wave_doubt = 0.5;
 
   // A stage of the portable kernel, in issue slots of one warp.
   double mma_slots = 18.2;  ///< For four instructions.

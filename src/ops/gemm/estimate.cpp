@@ -121,6 +121,10 @@ class Estimator {
     const double covered = mean_steps(problem_, slot_tokens(design_)) * slot_tokens(design_);
     tokens.loaded = tokens.live = config_.slabs * design_.loaded_rows(side, problem_.m);
     tokens.dead_last = 0;
+    // The number of tiles is only a guess, so neither a full last wave nor a poor one can be counted on.
+    const double waves = std::max(real(work_.tiles) / real(work_.workers) + kCost.ragged_wave, 1.0);
+    items_ += kCost.wave_doubt * (waves - items_);
+    stages_ = items_ * real(work_.depth_blocks);
     tokens.used_part = std::min(real(problem_.expected_rows) / covered, 1.0);
     if (!config_.swapped && config_.tile_rows > kernels::kWgmmaRows) {
       // Blocks that share loads go at the pace of the fuller one.
@@ -147,10 +151,18 @@ class Estimator {
     return wgmmas() * (64 * pieces_across() + config_.tile_columns) / 4;
   }
 
+  /// Promotion and the tensor cores take turns at the registers.
+  [[nodiscard]] double promotion_stalls() const {
+    if (design_.piece_columns == 0 || design_.splits_inputs) return 0;
+    const double sums = config_.slabs * design_.thread_sums() * config_.row_parts * multiplied_part_;
+    return sums * kCost.promotion_stall_per_sum +
+           (problem_.has_block_scales() ? kCost.scaled_stage_stall : 0);
+  }
+
   /// A consumer's own stage, were it alone: its wgmmas, and the promotions that none of them hides.
   [[nodiscard]] double promotion_chain() const {
-    if (design_.piece_columns == 0) return 0;
-    const double slabs = design_.splits_inputs ? 1 : config_.slabs;
+    if (design_.piece_columns == 0 || design_.splits_inputs) return 0;
+    const double slabs = config_.slabs;
     const double pieces = slabs * design_.fragment_rows / kFragmentRows * pieces_across();
     const double per_sum =
         kCost.promotion_per_sum + (design_.right.scale_run == 1 ? kCost.column_scale_per_sum : 0);
@@ -164,7 +176,8 @@ class Estimator {
     const double shared = kCost.shared_read_scale * shared_read_lines() +
                           kCost.shared_write_scale * (left_.loaded + right_.loaded);
     const double latency = kCost.stage_latency + kCost.wgmma_latency * wgmmas() / config_.row_parts;
-    return stages_ * overlapped(kCost.tensor_scale * tensor_clocks(), shared, latency, promotion_chain()) +
+    return stages_ * overlapped(kCost.tensor_scale * tensor_clocks() + promotion_stalls(), shared, latency,
+                                promotion_chain()) +
            items_ * kCost.tile_latency;
   }
 
@@ -238,6 +251,13 @@ class Estimator {
     return distinct + kCost.merged_request_part * fetched_lines() + kCost.repeated_miss_part * repeated;
   }
 
+  /// Each group's weights come from memory, and its tiles differ in length, which puts workers out of step.
+  [[nodiscard]] double group_loading_scale() const {
+    const int sharing_tokens = config_.swapped ? config_.cluster_rows : config_.cluster_columns;
+    return kCost.group_loading_scale + (sharing_tokens > 1 ? kCost.shared_tokens_scale : 0) +
+           kCost.short_ring_scale / (config_.stages - 1);
+  }
+
   [[nodiscard]] double loading() const {
     const double l2 = mean_stages_ * kCost.l2_clocks_per_line * served_lines();
     const auto port_clocks = [&](const Lines& lines, const Side& side) {
@@ -250,7 +270,8 @@ class Estimator {
     const double port =
         units_per_sm_ * stages_ * (port_clocks(left_, design_.left) + port_clocks(right_, design_.right));
     const double latency = stages_ * kCost.load_latency / (config_.stages - 1);
-    return overlapped(l2, port, latency);
+    const double scales = problem_.has_block_scales() ? stages_ * kCost.scaled_stage_loading : 0;
+    return (overlapped(l2, port, latency) + scales) * (problem_.groups_rows() ? group_loading_scale() : 1);
   }
 
   /// Workers that share tiles unevenly are all at different depths, so none of their requests merge.

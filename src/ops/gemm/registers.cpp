@@ -32,7 +32,10 @@ bool promotes(const Design& design, const GemmProblem& problem) {
 int spare_registers(const Design& design, int piece_columns, int pieces_in_flight) {
   const int piece_rows = design.is_hopper() ? kFragmentRows : design.fragment_rows;
   const int run = design.right.scale_run;
-  const int scales = run == 0 ? 0 : run == 1 ? piece_columns / 4 : piece_columns / run;
+  // Hopper reads a whole stage's at once.
+  const int scaled_columns =
+      design.is_hopper() ? design.config.slabs * design.fragment_columns : piece_columns;
+  const int scales = run == 0 ? 0 : scaled_columns / std::max(run, 4);
   // Addresses and counters, and without wgmma also two steps' worth of operands.
   const int working =
       design.is_hopper() ? 32 : (design.config.shares_tiles ? 96 : 72) + (piece_rows + piece_columns) / 2;

@@ -100,6 +100,12 @@ void add_hopper(Collector& collector, const GemmProblem& problem, bool swapped, 
                      : problem.groups_depth()     ? 1
                                                   : deep_slabs(rows, columns);
       add_hopper_tile(collector, config);
+      // With two slabs, one's promotion can hide behind the other's wgmmas.
+      if (problem.has_block_scales() && config.slabs == 1 && rows <= 128 && columns <= 128) {
+        Config deeper = config;
+        deeper.slabs = 2;
+        add_hopper_tile(collector, deeper);
+      }
       // A deep stage is wasted on a shallow problem.
       if (problem.math != Math::tf32x3 && config.slabs > 1 && columns % 32 == 0) {
         config.slabs = 1;
