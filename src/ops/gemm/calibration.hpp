@@ -23,20 +23,19 @@ struct Calibration {
   double tile_latency = 640;
 
   // Promotion.
-  double piece_latency = 100;
-  double promotion_per_sum = 1.2;
-  double column_scale_per_sum = 1;  ///< More if each column has a scale of its own.
-  double promotion_stall_per_sum = 0.3;
-  double scaled_stage_stall = 30;
-  double scaled_stage_loading = 30;
+  double piece_latency = 122;
+  double promotion_per_sum = 0.981;
+  double column_scale_per_sum = 1.64;  ///< More if each column has a scale of its own.
+  double promotion_stall_per_sum = 0.163;
+  double scaled_stage_stall = 25.2;
+  double scaled_stage_loading = 98.6;
 
   // Groups of rows. The scales add up to a factor on the loading time.
-  double skipping_gain = 0.8;  ///< Of the time of the rows that a group does not need.
-  double group_loading_scale = 1;
-  double shared_tokens_scale = 0.05;  ///< If a cluster shares tokens rather than weights.
-  double short_ring_scale = 0.2;
-  double ragged_wave = 0.5;
-  double wave_doubt = 0.5;
+  double group_loading_scale = 0.755;
+  double shared_tokens_scale = 0.293;  ///< If a cluster shares tokens rather than weights.
+  double short_ring_scale = 0.446;
+  double ragged_wave = 1;
+  double wave_doubt = 0.405;
 
   // A stage of the portable kernel, in issue slots of one warp.
   double mma_slots = 18.2;  ///< For four instructions.
@@ -118,7 +117,7 @@ struct Calibration {
   double launch_us = 0.65;
   double portable_launch_us = 1.44;
   double cluster_launch_us = 0.0673;
-  double group_table_us = 2;
+  double group_table_us = 4;
   double first_stage_per_line = 2.19;
 };
 

@@ -114,8 +114,8 @@ class Estimator {
     return {config_.slabs * loaded, config_.slabs * live, config_.slabs * dead_last, used_part, straddle};
   }
 
-  /// What lies past a group's end is loaded like any other rows, but Hopper's consumers skip whole blocks of
-  /// it.
+  /// What lies past a group's end is loaded like any other rows. That consumers skip whole blocks of it saves
+  /// power, but does not show in the fit as time.
   void allow_for_groups(Lines& tokens) {
     const Side& side = config_.swapped ? design_.right : design_.left;
     const double covered = mean_steps(problem_, slot_tokens(design_)) * slot_tokens(design_);
@@ -126,12 +126,6 @@ class Estimator {
     items_ += kCost.wave_doubt * (waves - items_);
     stages_ = items_ * real(work_.depth_blocks);
     tokens.used_part = std::min(real(problem_.expected_rows) / covered, 1.0);
-    if (!config_.swapped && config_.tile_rows > kernels::kWgmmaRows) {
-      // Blocks that share loads go at the pace of the fuller one.
-      const int step = config_.cluster_rows > 1 ? slot_tokens(design_) : kernels::kWgmmaRows;
-      const double needed = mean_steps(problem_, step) * step / covered;
-      multiplied_part_ = 1 - kCost.skipping_gain * (1 - needed);
-    }
   }
 
   /// The wgmmas of a stage, for the whole block, counted as if each were as wide as the tile.
@@ -139,7 +133,7 @@ class Estimator {
     constexpr int kStepsPerSlab = 4;
     const int products = design_.splits_inputs ? 3 : config_.slabs;
     const int row_blocks = design_.fragment_rows / kFragmentRows;
-    return products * kStepsPerSlab * config_.row_parts * row_blocks * multiplied_part_;
+    return products * kStepsPerSlab * config_.row_parts * row_blocks;
   }
   [[nodiscard]] double tensor_clocks() const {
     return wgmmas() * 2 * 64 * 16 * config_.tile_columns / hardware_.tensor_flops;
@@ -154,7 +148,7 @@ class Estimator {
   /// Promotion and the tensor cores take turns at the registers.
   [[nodiscard]] double promotion_stalls() const {
     if (design_.piece_columns == 0 || design_.splits_inputs) return 0;
-    const double sums = config_.slabs * design_.thread_sums() * config_.row_parts * multiplied_part_;
+    const double sums = config_.slabs * design_.thread_sums() * config_.row_parts;
     return sums * kCost.promotion_stall_per_sum +
            (problem_.has_block_scales() ? kCost.scaled_stage_stall : 0);
   }
@@ -168,7 +162,7 @@ class Estimator {
         kCost.promotion_per_sum + (design_.right.scale_run == 1 ? kCost.column_scale_per_sum : 0);
     const double promoting = slabs * design_.thread_sums() * per_sum + pieces * kCost.piece_latency;
     const double multiplying = kCost.tensor_scale * tensor_clocks() / config_.row_parts;
-    if (design_.pieces_in_flight == 1) return multiplying + promoting * multiplied_part_;
+    if (design_.pieces_in_flight == 1) return multiplying + promoting;
     return std::max(multiplying + promoting / pieces, promoting + multiplying / pieces);
   }
 
@@ -375,10 +369,9 @@ class Estimator {
   const Extents& extents_;
   const Workload& work_;
 
-  double stages_, items_;       ///< That the busiest worker goes through.
-  double units_per_sm_;         ///< The blocks, or teams, that share the busiest SM.
-  double mean_stages_;          ///< Over all SMs.
-  double multiplied_part_ = 1;  ///< Of the rows of the tiles.
+  double stages_, items_;  ///< That the busiest worker goes through.
+  double units_per_sm_;    ///< The blocks, or teams, that share the busiest SM.
+  double mean_stages_;     ///< Over all SMs.
   Lines left_, right_;
 };
 
