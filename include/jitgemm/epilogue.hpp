@@ -44,7 +44,7 @@ struct Epilogue {
   Input bias = {};
   Activation activation = Activation::none;
   /// Runs last: its `acc` is what would have been stored without it.
-  CustomEpilogue custom = {};
+  CustomEpilogue custom = CustomEpilogue();  // With braces, GCC 12 gives callers a false warning.
 };
 
 }  // namespace jitgemm

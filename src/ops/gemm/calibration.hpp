@@ -23,19 +23,19 @@ struct Calibration {
   double tile_latency = 640;
 
   // Promotion.
-  double piece_latency = 122;
-  double promotion_per_sum = 0.981;
-  double column_scale_per_sum = 1.64;  ///< More if each column has a scale of its own.
-  double promotion_stall_per_sum = 0.163;
-  double scaled_stage_stall = 25.2;
-  double scaled_stage_loading = 98.6;
+  double piece_latency = 123;
+  double promotion_per_sum = 1.25;
+  double column_scale_per_sum = 1.34;  ///< More if each column has a scale of its own.
+  double scaled_stage_stall = 136;     ///< What the tensor cores lose in a stage that has block scales.
+  double scaled_stage_loading = 68.2;
 
-  // Groups of rows. The scales add up to a factor on the loading time.
-  double group_loading_scale = 0.755;
-  double shared_tokens_scale = 0.293;  ///< If a cluster shares tokens rather than weights.
-  double short_ring_scale = 0.446;
-  double ragged_wave = 1;
-  double wave_doubt = 0.405;
+  // Groups of rows.
+  double group_loading_scale = 0.738;
+  double shared_tokens_scale = 0.319;  ///< More if a cluster shares tokens rather than weights.
+  double group_memory_scale = 0.912;
+  double short_ring_scale = 0.522;  ///< More, over the stages in flight.
+  double ragged_wave = 1;           ///< What is added to the mean number of waves.
+  double wave_doubt = 0.48;         ///< How far that counts, against the number that the expected tiles make.
 
   // A stage of the portable kernel, in issue slots of one warp.
   double mma_slots = 18.2;  ///< For four instructions.
@@ -117,7 +117,7 @@ struct Calibration {
   double launch_us = 0.65;
   double portable_launch_us = 1.44;
   double cluster_launch_us = 0.0673;
-  double group_table_us = 4;
+  double group_table_us = 2;
   double first_stage_per_line = 2.19;
 };
 

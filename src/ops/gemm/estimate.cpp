@@ -70,6 +70,7 @@ class Estimator {
     const double idle = std::max(1 - mean_stages_ / (stages_ * units_per_sm_ + 1e-9), 0.0);
     time.memory = memory_us() * (1 + kCost.idle_memory_scale * idle * idle) +
                   us * kCost.l2_interference * mean_stages_ * served_lines();
+    if (problem_.groups_rows()) time.memory *= group_memory_scale();
     time.reduction = us * reduction();
     time.packing = packing_us();
     time.launch = (design_.is_hopper() ? kCost.launch_us : kCost.portable_launch_us) +
@@ -145,14 +146,6 @@ class Estimator {
     return wgmmas() * (64 * pieces_across() + config_.tile_columns) / 4;
   }
 
-  /// Promotion and the tensor cores take turns at the registers.
-  [[nodiscard]] double promotion_stalls() const {
-    if (design_.piece_columns == 0 || design_.splits_inputs) return 0;
-    const double sums = config_.slabs * design_.thread_sums() * config_.row_parts;
-    return sums * kCost.promotion_stall_per_sum +
-           (problem_.has_block_scales() ? kCost.scaled_stage_stall : 0);
-  }
-
   /// A consumer's own stage, were it alone: its wgmmas, and the promotions that none of them hides.
   [[nodiscard]] double promotion_chain() const {
     if (design_.piece_columns == 0 || design_.splits_inputs) return 0;
@@ -169,9 +162,10 @@ class Estimator {
   [[nodiscard]] double hopper_arithmetic() const {
     const double shared = kCost.shared_read_scale * shared_read_lines() +
                           kCost.shared_write_scale * (left_.loaded + right_.loaded);
+    const double stalls = problem_.has_block_scales() ? kCost.scaled_stage_stall : 0;
     const double latency = kCost.stage_latency + kCost.wgmma_latency * wgmmas() / config_.row_parts;
-    return stages_ * overlapped(kCost.tensor_scale * tensor_clocks() + promotion_stalls(), shared, latency,
-                                promotion_chain()) +
+    return stages_ *
+               overlapped(kCost.tensor_scale * tensor_clocks() + stalls, shared, latency, promotion_chain()) +
            items_ * kCost.tile_latency;
   }
 
@@ -245,11 +239,17 @@ class Estimator {
     return distinct + kCost.merged_request_part * fetched_lines() + kCost.repeated_miss_part * repeated;
   }
 
-  /// Each group's weights come from memory, and its tiles differ in length, which puts workers out of step.
+  /// Large tiles have short rings, which keep too few of a group's weights on their way from memory.
+  [[nodiscard]] double group_memory_scale() const {
+    constexpr int kAmpleStages = 8;
+    return kCost.group_memory_scale +
+           kCost.short_ring_scale / (std::min<int>(config_.stages, kAmpleStages) - 1);
+  }
+
+  /// Each group's weights come from memory, so a cluster gains more by sharing them than by sharing tokens.
   [[nodiscard]] double group_loading_scale() const {
     const int sharing_tokens = config_.swapped ? config_.cluster_rows : config_.cluster_columns;
-    return kCost.group_loading_scale + (sharing_tokens > 1 ? kCost.shared_tokens_scale : 0) +
-           kCost.short_ring_scale / (config_.stages - 1);
+    return kCost.group_loading_scale + (sharing_tokens > 1 ? kCost.shared_tokens_scale : 0);
   }
 
   [[nodiscard]] double loading() const {

@@ -16,6 +16,15 @@ Hardware hardware_for(const GemmProblem& problem, const Target& target) {
   return hardware;
 }
 
+/// If nothing is legal, what is wrong with this config is the cause.
+Config plainest_config(const GemmProblem& problem, Engine engine) {
+  const int columns = problem.out_scale.present() ? kernels::kScaleBlock : 64;
+  return {.tile_rows = 64,
+          .tile_columns = static_cast<std::int16_t>(columns * problem.present_products().size()),
+          .row_parts = static_cast<std::int16_t>(engine == Engine::wgmma ? 1 : 4),
+          .engine = engine};
+}
+
 /// The pinned design, or else every one worth considering. It is never empty.
 std::vector<Design> designs_for(const GemmProblem& problem, const Target& target) {
   const Hardware hardware = hardware_for(problem, target);
@@ -28,11 +37,15 @@ std::vector<Design> designs_for(const GemmProblem& problem, const Target& target
   }
   std::vector<Design> designs = search_space(problem, hardware);
   if (designs.empty()) {
-    const Design plainest(problem, hardware, {.tile_rows = 64, .tile_columns = 64, .engine = problem.engine});
+    const bool is_free = problem.engine == Engine::automatic;
+    const Config plainest = plainest_config(problem, is_free ? Engine::simt : problem.engine);
+    const char* rule = Design(problem, hardware, plainest).why_illegal(problem, hardware);
+    if (is_free)
+      fail(ErrorCode::unsupported, "no kernel can serve {} on {}: {}", to_json(problem), target.to_string(),
+           rule);
     fail(ErrorCode::unsupported,
          "the {} engine cannot multiply {} on {}: {}; leave the engine to the library",
-         name_of(problem.engine), jitgemm::name_of(problem.a.dtype), target.to_string(),
-         plainest.why_illegal(problem, hardware));
+         name_of(problem.engine), jitgemm::name_of(problem.a.dtype), target.to_string(), rule);
   }
   return designs;
 }

@@ -85,7 +85,8 @@ std::vector<Design> search_space(const QuantizeProblem& problem, const Hardware&
   std::vector<Design> designs;
   for (const std::uint16_t threads : kThreadCounts) {
     for (const std::uint8_t loads : kLoadCounts) {
-      for (const bool evicts_input : {true, false}) {
+      // The first of equals wins, and by itself a kernel that evicts is about 3% slower.
+      for (const bool evicts_input : {false, true}) {
         const Design design(problem, hardware, {threads, loads, evicts_input});
         if (design.why_illegal() == nullptr) designs.push_back(design);
       }
