@@ -67,6 +67,8 @@ class Feeder {
 
   /// Moves to the next item that takes any stage, if there is one. Only groups make items differ in that.
   JITGEMM_DEVICE bool begin_item() {
+    // The scale loader takes a stage's first slab for granted.
+    if (ScaleTile<Config>::kPresent && depth_ == 0) return false;
     WorkItem item;
     do {
       if (!scheduler_.has_next()) return false;

@@ -117,6 +117,10 @@ TEST_P(Fp8Gemm, IsRightAtEveryNumberOfBlocksOfDepth) {
   }
 }
 
+TEST_P(Fp8Gemm, ReadsNoBlockScaleWhenKIsZero) {
+  EXPECT_TRUE(is_right_here(block_scaled({.m = 20, .n = 24, .k = 0, .terms = {.bias = Along::columns}})));
+}
+
 TEST_P(Fp8Gemm, TakesViewsOfWiderBuffers) {
   const int size = on_emulator() ? 128 : 512;
   ProductCase spec = block_scaled({.m = size, .n = size, .k = size, .batch = 2, .shares_b = true});

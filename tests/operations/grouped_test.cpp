@@ -95,6 +95,30 @@ TEST_P(Grouped, HoldsOffsetsAndCountsWithinTheOperands) {
   }
 }
 
+TEST_P(Grouped, GivesAGroupThatEndsBeforeAnEarlierOneNothing) {
+  ProductCase spec{.m = 40, .n = 64, .k = 40, .batch = 4, .groups = GroupsCase{}};
+  for (const Grouping grouping : {Grouping::offsets, Grouping::depth}) {
+    spec.groups->grouping = grouping;
+    EXPECT_TRUE(follows_groups_between_replays(here(spec), {{30, 7, 20, 38}, {kMost, 0, kLeast, 5}}));
+  }
+}
+
+TEST_P(Grouped, TakesAnAlignmentBeyondItsOperands) {
+  for (const GroupsCase& groups : {GroupsCase{Grouping::ids, ids_from({{1, 30}, {0, 10}}), kMost},
+                                   GroupsCase{Grouping::offsets, {0, 9, 20, 40}, kMost},
+                                   GroupsCase{Grouping::depth, {0, 9, 20, 40}, kMost}})
+    EXPECT_TRUE(is_right_here({.m = 40, .n = 64, .k = 40, .batch = 4, .groups = groups}));
+}
+
+TEST_P(Grouped, GivesTheEpilogueOfZeroWhenKIsZero) {
+  for (const GroupsCase& groups :
+       {GroupsCase{Grouping::ids, ids_from({{1, 15}, {-1, 5}})}, GroupsCase{Grouping::offsets, {9, 17}},
+        GroupsCase{Grouping::counts, {9, 17}}, GroupsCase{Grouping::depth, {9, 17}}}) {
+    EXPECT_TRUE(is_right_here(block_scaled(
+        {.m = 20, .n = 24, .k = 0, .batch = 2, .terms = {.bias = Along::columns}, .groups = groups})));
+  }
+}
+
 TEST_P(Grouped, GivesTheSameResultWhateverRowsItExpects) {
   for (const int expected_rows : {1, 4096}) {
     EXPECT_TRUE(is_right_here(

@@ -24,7 +24,7 @@ std::vector<Span> spans_from_offsets(const GroupsCase& groups, std::int64_t coun
   std::vector<Span> spans;
   for (; next != offsets.end(); ++next) {
     spans.push_back({first, std::max(first, within(*next))});
-    first = within(round_up(within(*next), alignment));
+    first = within(round_up(spans.back().end, alignment));
   }
   return spans;
 }
