@@ -28,13 +28,15 @@ class Chunk {
   }
 
   JITGEMM_DEVICE float operator[](int i) const {
-    return widen(std::bit_cast<Packet<Element, kWordSize>>(words_.values[i / kWordSize]).values[i % kWordSize]);
+    return widen(
+        std::bit_cast<Packet<Element, kWordSize>>(words_.values[i / kWordSize]).values[i % kWordSize]);
   }
 
   /// Makes each element the larger of itself and the magnitude of the other chunk's.
   JITGEMM_DEVICE void take_larger(const Chunk& other) {
 #pragma unroll
-    for (int i = 0; i < 4; ++i) words_.values[i] = larger_magnitudes(words_.values[i], other.words_.values[i]);
+    for (int i = 0; i < 4; ++i)
+      words_.values[i] = larger_magnitudes(words_.values[i], other.words_.values[i]);
   }
 
   [[nodiscard]] JITGEMM_DEVICE float largest() const {

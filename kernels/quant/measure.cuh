@@ -42,7 +42,8 @@ JITGEMM_DEVICE float measured_in_tensor(const Measurement& measurement) {
 #pragma unroll
   for (int first = 0; first < kMaxTensorParts; first += kThreads) {
     const std::uint32_t part = first + ptx::thread_index();
-    largest = larger_magnitude(largest, ptx::load_global(measurement.largest + part, part < measurement.parts));
+    largest =
+        larger_magnitude(largest, ptx::load_global(measurement.largest + part, part < measurement.parts));
   }
   return largest;
 }

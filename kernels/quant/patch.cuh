@@ -47,7 +47,8 @@ struct Patch {
     const MatrixPointer<typename Config::In> source(in, tile.batch, row, column);
 #pragma unroll
     for (int i = 0; i < kRows; ++i)
-      chunks[i].template load<Config::In::kAligned, kLastUse>(source.at(i, 0), in.column_stride, live_in_row(i));
+      chunks[i].template load<Config::In::kAligned, kLastUse>(source.at(i, 0), in.column_stride,
+                                                              live_in_row(i));
   }
 
   [[nodiscard]] JITGEMM_DEVICE int live_in_row(int i) const { return i < live_rows ? live_columns : 0; }

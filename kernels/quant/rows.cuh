@@ -1,5 +1,5 @@
-// Quantises with one scale for each row. A block takes a row and holds it in registers; only what does not fit
-// there is read twice.
+// Quantises with one scale for each row. A block takes a row and holds it in registers; only what does not
+// fit there is read twice.
 #pragma once
 
 #include "quant/largest.cuh"

@@ -20,7 +20,8 @@ T load_global(const T* address, bool live = true, Place place = here()) {
   return value;
 }
 
-inline kernels::Words<4> load_global_last_use(const kernels::Words<4>* address, bool live, Place place = here()) {
+inline kernels::Words<4> load_global_last_use(const kernels::Words<4>* address, bool live,
+                                              Place place = here()) {
   return load_global(address, live, place);
 }
 
