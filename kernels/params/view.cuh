@@ -20,6 +20,10 @@ enum class Layout : std::uint8_t {
   per_row,     ///< A vector with one value for each row.
   per_column,  ///< A vector with one value for each column.
   blocks,      ///< Scales, with one value for each block of their operand.
+  /// Weights as Composable Kernel stores them: a few rows lie together, and take turns with 16 bytes each.
+  /// The view's strides are those of the same matrix with contiguous depth and no padding. It is always
+  /// aligned.
+  permuted,
 };
 
 /// The depth that a block scale covers, which for 8-bit types is one line of a tile.

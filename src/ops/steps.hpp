@@ -79,7 +79,7 @@ class Steps {
   Step* end() { return steps_.data() + count_; }
 
  private:
-  static constexpr std::size_t kMaxSteps = 4;
+  static constexpr std::size_t kMaxSteps = 10;
 
   std::array<Step, kMaxSteps> steps_;  // Left uninitialised: clearing them would show in a warm call.
   std::size_t count_ = 0;

@@ -118,16 +118,15 @@ kernels::MapSteps add_tensor_map(Step& step, kernels::CUtensorMap& map, const St
 
 }  // namespace
 
-void GemmPlan::bind_group_table(const Call& call, const Scratch& scratch, Step& step) const {
-  step.make_parameters<kernels::GroupTableParams>() = {
-      .source = {call.groups.data, call.groups.stride},
-      .table = reinterpret_cast<kernels::GroupTable*>(scratch.workspace),
-      .groups = narrow(problem_.batch),
-      .extent = narrow(problem_.groups_depth() ? problem_.k : problem_.m),
-      .alignment = narrow(problem_.alignment),
-      .slot_tokens = narrow(slot_tokens(design_)),
-      .band_height = narrow(prediction_.workload.band_height),
-      .has_start = call.groups.has_start};
+kernels::GroupTableParams GemmPlan::group_table(const Groups& groups, const Scratch& scratch) const {
+  return {.source = {groups.data, groups.stride},
+          .table = reinterpret_cast<kernels::GroupTable*>(scratch.workspace),
+          .groups = narrow(problem_.batch),
+          .extent = narrow(problem_.groups_depth() ? problem_.k : problem_.m),
+          .alignment = narrow(problem_.alignment),
+          .slot_tokens = narrow(slot_tokens(design_)),
+          .band_height = narrow(prediction_.workload.band_height),
+          .has_start = groups.has_start};
 }
 
 void GemmPlan::bind_packing(const Call& call, const Scratch& scratch, std::span<Stack, 3> inputs,
@@ -209,7 +208,10 @@ void GemmPlan::bind(const Call& call, const Scratch& scratch, Steps& steps) cons
   if (swapped) std::swap(inputs[0], inputs[1]);
 
   std::size_t kernel = 0;
-  if (problem_.is_grouped) bind_group_table(call, scratch, steps.add(kernel++, 1, dependent_launch_));
+  if (problem_.is_grouped && !problem_.routing.has_table) {
+    steps.add(kernel++, 1, dependent_launch_).make_parameters<kernels::GroupTableParams>() =
+        group_table(call.groups, scratch);
+  }
   if (design_.packs_any()) bind_packing(call, scratch, inputs, steps.add(kernel++, 0, dependent_launch_));
 
   Step& step = steps.add(kernel, blocks_, dependent_launch_);

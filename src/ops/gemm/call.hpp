@@ -8,6 +8,7 @@
 #include <jitgemm/gemm.hpp>
 
 #include "ops/gemm/problem.hpp"
+#include "params/experts.cuh"
 #include "params/view.cuh"
 
 namespace jitgemm::ops::gemm {
@@ -37,6 +38,8 @@ struct Call {
   float scale_floor = OutputScale{}.floor;
   Clamp clamp;
   Groups groups;
+  const std::int32_t* row_tokens = nullptr;  ///< Routing explains these two.
+  kernels::ExpertChoice expert_choice{};
   /// Only those that the problem has are set: clearing the rest would show in a warm call.
   std::array<View, kMaxCustomInputs> custom_inputs;
   std::array<View, kMaxCustomOutputs> custom_outputs;

@@ -28,11 +28,13 @@ class GemmPlan final : public Plan {
   /// The steps of a call that poses this plan's problem. It allocates nothing.
   void bind(const Call& call, const Scratch& scratch, Steps& steps) const;
 
+  /// What the kernel that finds the groups needs to know, for a caller that has Routing::has_table.
+  [[nodiscard]] kernels::GroupTableParams group_table(const Groups& groups, const Scratch& scratch) const;
+
   /// A view with its sizes.
   struct Stack;
 
  private:
-  void bind_group_table(const Call& call, const Scratch& scratch, Step& step) const;
   /// Points each of `inputs` that is packed at its copy.
   void bind_packing(const Call& call, const Scratch& scratch, std::span<Stack, 3> inputs, Step& step) const;
   void bind_inputs(const Call& call, std::span<const Stack, 3> inputs, kernels::GemmParams& params,

@@ -31,7 +31,8 @@ struct Form {
   Layout layout = Layout::absent;
   /// Every contiguous line starts on a multiple of 16 bytes; in the output and C it also ends on one.
   bool aligned = false;
-  /// Under Layout::blocks, the rows of A or of the output, or the columns of B, that one value covers.
+  /// Under Layout::blocks, the rows of A or of the output, or the columns of B, that one value covers. Under
+  /// Layout::permuted, the columns of B that are stored together.
   std::uint8_t block = 0;
 
   [[nodiscard]] bool present() const { return layout != Layout::absent; }
@@ -66,6 +67,37 @@ struct CustomText {
   std::vector<std::string> inputs, scalars, outputs;
 };
 
+/// Whether a tile's epilogue may run beside the next tile's main loop.
+enum class Overlap : std::uint8_t { automatic, always, never };
+
+/// For each matrix instruction of the portable main loop in turn, a mask of the memory operations that go out
+/// beside it. It ends at the first kEndOfSequence, and repeats. If it is empty the skeleton's own order
+/// holds.
+using Sequence = std::array<std::uint8_t, 16>;
+inline constexpr std::uint8_t kEndOfSequence = 0xFF;
+
+/// What only a mixture-of-experts layer asks of its products. No public GEMM has any of it, nor has the JSON
+/// form. With it, a grouped product may be dual, and B may be Layout::permuted.
+struct Routing {
+  /// If it is not 0, A and its block scales have this many rows, and the product's row i reads their row
+  /// Call::row_tokens[i]. For Grouping::offsets.
+  std::int32_t gathered_rows = 0;
+  /// Results are added to the output with atomics. It is row-major, and bf16, f16 or f32.
+  bool adds = false;
+  /// The product's row i is added to the output's row Call::row_tokens[i]. For Grouping::offsets.
+  bool scatters = false;
+  /// Someone else writes the table that GemmPlan::group_table() describes. For Grouping::offsets.
+  bool has_table = false;
+  /// Not grouped, but a batch of slots whose Call::batch_sizes are {top k, tokens, experts, 1}. `batch` is
+  /// the product of the first two, and `b_batch` the third. Along it each slot takes the place that
+  /// Call::expert_choice gives. A slot with none is skipped.
+  bool picks_experts = false;
+  bool has_expert_map = false;  ///< With `picks_experts`.
+  Overlap overlap = Overlap::automatic;
+  std::array<std::uint8_t, 2> unused{};
+  Sequence sequence{kEndOfSequence};
+};
+
 /// A value with no padding and no pointer, so that its bytes serve as a key.
 struct ProblemKey {
   static constexpr std::size_t kMaxConfigLength = 55;
@@ -79,6 +111,7 @@ struct ProblemKey {
   std::int32_t max_sms = 0;
   /// Of a grouped problem, and otherwise 0. Neither is compiled in, and neither is left at its default of 0.
   std::int32_t alignment = 0, expected_rows = 0;
+  Routing routing;
 
   Form a, out;     ///< row_major, column_major or strided.
   Form a_scale;    ///< per_row, blocks or absent.

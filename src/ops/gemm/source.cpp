@@ -191,7 +191,8 @@ GemmProblem family_of(const GemmProblem& problem) {
 
 std::vector<KernelSpec> kernels_of(const GemmProblem& problem, const Design& design) {
   std::vector<KernelSpec> kernels;
-  if (problem.is_grouped) kernels.push_back(group_table_kernel(problem.grouping));
+  if (problem.is_grouped && !problem.routing.has_table)
+    kernels.push_back(group_table_kernel(problem.grouping));
   if (design.packs_any()) kernels.push_back(pack_kernel(design));
   // These steer the choice of a config, and leave no other trace in a kernel.
   GemmProblem family = family_of(problem);
