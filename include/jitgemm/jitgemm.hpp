@@ -5,6 +5,7 @@
 #include <jitgemm/dual_gemm.hpp>
 #include <jitgemm/epilogue.hpp>
 #include <jitgemm/error.hpp>
+#include <jitgemm/fused_moe.hpp>
 #include <jitgemm/gemm.hpp>
 #include <jitgemm/grouped_gemm.hpp>
 #include <jitgemm/options.hpp>

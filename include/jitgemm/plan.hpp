@@ -8,6 +8,7 @@
 
 #include <jitgemm/dual_gemm.hpp>
 #include <jitgemm/export.hpp>
+#include <jitgemm/fused_moe.hpp>
 #include <jitgemm/gemm.hpp>
 #include <jitgemm/grouped_gemm.hpp>
 #include <jitgemm/options.hpp>
@@ -78,6 +79,7 @@ class JITGEMM_API Plan {
   void run(const GroupedGemm& operation, const Launch& launch = {}) const;
   void run(const DualGemm& operation, const Launch& launch = {}) const;
   void run(const Quantize& operation, const Launch& launch = {}) const;
+  void run(const FusedMoe& operation, const Launch& launch = {}) const;
   /// Runs on one 16-byte aligned buffer for each of Problem::operands(), in that order, with factors of 1.
   void run(const std::vector<void*>& operands, const Launch& launch = {}) const;
 
