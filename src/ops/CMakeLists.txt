@@ -32,4 +32,5 @@ target_sources(jitgemm_objects PRIVATE
   gemm/strides.cpp
 )
 add_subdirectory(json)
+add_subdirectory(moe)
 add_subdirectory(quantize)

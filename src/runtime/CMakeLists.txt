@@ -1,6 +1,7 @@
 target_sources(jitgemm_objects PRIVATE
   api.cpp
   cure.cpp
+  fused_moe.cpp
   gemm.cpp
   kernel.cpp
   plan.cpp

@@ -13,7 +13,7 @@ namespace jitgemm::cli {
 namespace {
 
 constexpr const char* kProblems = "PROBLEMS";
-constexpr std::array kOperations = {"gemm", "grouped_gemm", "dual_gemm", "quantize"};
+constexpr std::array kOperations = {"gemm", "grouped_gemm", "dual_gemm", "quantize", "fused_moe"};
 
 /// A key of one operation or more.
 struct ProblemFlag {

@@ -6,13 +6,14 @@
 #include "base/spelling.hpp"
 #include "ops/gemm/json.hpp"
 #include "ops/json/fields.hpp"
+#include "ops/moe/json.hpp"
 #include "ops/quantize/json.hpp"
 
 namespace jitgemm::ops {
 
 const JsonForm& json_form(std::string_view operation) {
   static constexpr std::array kForms = {&gemm::kJsonForm, &gemm::kGroupedJsonForm, &gemm::kDualJsonForm,
-                                        &quantize::kJsonForm};
+                                        &quantize::kJsonForm, &moe::kJsonForm};
 
   const std::string name = folded(operation);
   std::vector<std::string_view> names;

@@ -4,6 +4,7 @@
 #include <array>
 #include <cstdint>
 #include <memory>
+#include <span>
 #include <string>
 #include <string_view>
 #include <type_traits>
@@ -54,7 +55,10 @@ struct MoeProblem {
   bool constant_weights = false;
   bool dependent_launch = true;
   bool fast_accumulation = false;
-  std::array<std::uint8_t, 2> unused{};
+  /// For the benchmark, and of no effect on kernels: the percentage of tokens that go to the first two
+  /// experts.
+  std::uint8_t skew = 0;
+  std::uint8_t unused = 0;
   std::array<char, kMaxConfigLength + 1> config{};  ///< Ends in at least one zero.
 
   [[nodiscard]] bool is_empty() const { return tokens == 0 || hidden == 0; }
@@ -64,11 +68,19 @@ struct MoeProblem {
   [[nodiscard]] bool has_block_scales() const { return w1.b_scale.layout == Layout::blocks; }
   [[nodiscard]] std::string_view pinned_config() const { return config.data(); }
   void pin(std::string_view text);
+  void set_sequence(std::span<const std::uint8_t> masks);
   /// Copies everything that comes from jitgemm::Options.
   void take_options_from(const MoeProblem& other);
   bool operator==(const MoeProblem& other) const;
 };
 static_assert(std::has_unique_object_representations_v<MoeProblem>);
+
+/// The Form::block of weights in that order, and the reverse.
+std::uint8_t rows_together(WeightOrder order);
+WeightOrder order_of(const Form& weights);
+
+/// Whether packed rows of that length each start on a multiple of 16 bytes.
+bool is_aligned_when_packed(DType dtype, std::int64_t length);
 
 /// Refuses sizes, types and options that do not go together, and resets those that have no effect. Every
 /// MoeProblem passes through it before it is planned.
