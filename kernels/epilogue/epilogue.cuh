@@ -74,7 +74,8 @@ class Epilogue {
 
   const GemmParams& params_;
   const FormulaOperand* operands_;
-  OutputStore<typename Config::Out, Config::kStagingBuffers, kUseTma, groups_tokens(Config::kGrouping)>
+  OutputStore<typename Config::Out, Config::kStagingBuffers, kUseTma, groups_tokens(Config::kGrouping),
+              Config::kDelivery>
       output_;
   std::uint32_t worker_, rank_, warp_;
   ptx::SharedAddress scratch_;

@@ -5,6 +5,7 @@
 #include "ptx/shared.cuh"
 #include "ptx/tma.cuh"
 #include "scheduler/work.cuh"
+#include "tile/accumulate.cuh"
 #include "tile/convert.cuh"
 #include "tile/fragment.cuh"
 #include "tile/swizzle.cuh"
@@ -29,7 +30,7 @@ JITGEMM_DEVICE void store_pair(const MatrixPointer<Form>& out, const Place& plac
 /// staging buffers, a warp instead gathers strips of 16 rows by 128 bytes in shared memory and writes whole
 /// lines: with the copy engine if `kUseTma`, and otherwise with its own threads. Warps never wait for each
 /// other. With `kRowsEndEarly`, rows that are not live may still lie within the output.
-template <class Form, int kBuffers, bool kUseTma, bool kRowsEndEarly>
+template <class Form, int kBuffers, bool kUseTma, bool kRowsEndEarly, Delivery kDelivery>
 class OutputStore {
  public:
   using Out = typename Form::Element;
@@ -67,6 +68,7 @@ class OutputStore {
 
  private:
   using Pair = Packet<Out, 2>;
+  static constexpr bool kScatters = kDelivery == Delivery::scatter;
   static constexpr int kStripColumns = kLineBytes / sizeof(Out);
   static constexpr int kStripCells = kStripColumns / kCellSize;
 
@@ -130,6 +132,19 @@ class OutputStore {
     ptx::tma_store_commit();  // Even an empty group keeps the count of buffers in use right.
   }
 
+  /// Stores or adds neighbours in a row, which are all live or all dead.
+  template <class Unit>
+  JITGEMM_DEVICE void deliver(const MatrixPointer<Form>& out, const Place& place, int row, int column,
+                              Unit unit) const {
+    const bool live = row < place.live_rows && column < place.live_columns;
+    if constexpr (kScatters) row = ptx::load_global(params_.row_tokens + place.row + row, live);
+    if constexpr (kDelivery == Delivery::store) {
+      ptx::store_global(reinterpret_cast<Unit*>(out.at(row, column)), unit, live);
+    } else {
+      accumulate(reinterpret_cast<Unit*>(out.at(row, column)), unit, live);
+    }
+  }
+
   /// Neighbouring lanes write neighbouring units: whole chunks if the output is aligned, and else elements.
   JITGEMM_DEVICE void write_with_threads(ptx::SharedAddress buffer, const Place& strip_place) const {
     constexpr int kUnitColumns = Form::kAligned ? kChunkBytes / sizeof(Out) : 1;
@@ -138,7 +153,7 @@ class OutputStore {
     const std::uint32_t first_row = lane_index() / kLanesPerRow;
     const std::uint32_t first_column = lane_index() % kLanesPerRow * kUnitColumns;
     const Place place = strip_place.from(first_row, first_column);
-    const MatrixPointer<Form> out(params_.out, place.batch, place.row, place.column);
+    const MatrixPointer<Form> out(params_.out, place.batch, kScatters ? 0 : place.row, place.column);
     ptx::sync_warp();
 #pragma unroll 8
     for (int row = 0; row < kFragmentRows; row += kWarpThreads / kLanesPerRow) {
@@ -146,8 +161,7 @@ class OutputStore {
       for (int column = 0; column < kStripColumns; column += kLanesPerRow * kUnitColumns) {
         const auto unit =
             ptx::load_shared<Unit>(buffer + offset_in_strip(first_row + row, first_column + column));
-        ptx::store_global(reinterpret_cast<Unit*>(out.at(row, column)), unit,
-                          row < place.live_rows && column < place.live_columns);
+        deliver(out, place, row, column, unit);
       }
     }
   }
@@ -156,13 +170,21 @@ class OutputStore {
   template <class Values>
   JITGEMM_DEVICE void store_from_registers(Values& values, int first_cell, const Place& warp_place) const {
     const Place place = warp_place.from(Values::lane_row(), Values::lane_column());
-    const MatrixPointer<Form> out(params_.out, place.batch, place.row, place.column);
+    const MatrixPointer<Form> out(params_.out, place.batch, kScatters ? 0 : place.row, place.column);
 #pragma unroll
     for (int cell_column = first_cell; cell_column < Values::kCellColumns; ++cell_column) {
 #pragma unroll
       for (int cell_row = 0; cell_row < Values::kCellRows; ++cell_row) {
-        store_pair(out, place, Values::row_of(cell_row), cell_column * kCellSize,
-                   pair_at(values, cell_row, cell_column));
+        const int row = Values::row_of(cell_row), column = cell_column * kCellSize;
+        const Pair pair = pair_at(values, cell_row, cell_column);
+        if constexpr (kDelivery == Delivery::store) {
+          store_pair(out, place, row, column, pair);
+        } else if constexpr (Form::kAligned) {
+          deliver(out, place, row, column, pair);
+        } else {
+          deliver(out, place, row, column, Packet<Out, 1>{{pair.values[0]}});
+          deliver(out, place, row, column + 1, Packet<Out, 1>{{pair.values[1]}});
+        }
       }
     }
   }

@@ -2,6 +2,7 @@
 //
 // - The producer, one thread, fills a ring of stages through the copy engine and runs ahead across tiles.
 // - Where there are block scales, the other warps of the producer's warpgroup add them to the stages.
+// - Where an operand is gathered or permuted, that whole warpgroup is the producer instead.
 // - Each consumer, a warpgroup, multiplies the stages with wgmma and then runs the epilogue.
 //
 // Consumers either split every tile by rows (cooperative), or two take alternate tiles (ping-pong). The first
@@ -10,6 +11,8 @@
 
 #include "epilogue/epilogue.cuh"
 #include "mainloop/pipeline.cuh"
+#include "mainloop/scale_producer.cuh"
+#include "mainloop/thread_producer.cuh"
 #include "mainloop/tma_loader.cuh"
 #include "mainloop/trim_depth.cuh"
 #include "mainloop/wgmma_loop.cuh"
@@ -37,10 +40,13 @@ class HopperGemm {
 
     if (warp < kWarpgroupWarps) {
       if constexpr (kMovesRegisters) ptx::shrink_registers<kProducerRegisters>();
-      if (warp == 0) {
+      if constexpr (kLoadsByThreads) {
+        ThreadProducer<Config, LeftTile, RightTile, Ring>::run(params, ring, shared + kLayout.scales);
+      } else if (warp == 0) {
         if (ptx::elect_one()) produce(params, ring);
       } else if constexpr (Scales::kPresent) {
-        if (warp <= kScaleWarps) produce_scales(params, ring, warp - 1);
+        using Producer = ScaleProducer<Config, kSlabs, Ring>;
+        if (warp <= Producer::kWarps) Producer::run(params, ring, shared + kLayout.scales, warp - 1);
       }
     } else {
       if constexpr (kMovesRegisters) ptx::grow_registers<kConsumerRegisters>();
@@ -70,17 +76,23 @@ class HopperGemm {
   using Sums = Fragment<TotalOf<Config>, kRowBlocks, Config::kTileColumns, kConsumersPerTile * kWgmmaRows>;
 
   static constexpr int kSharingBlocks = Config::kClusterRows * Config::kClusterColumns;
-  using Ring =
-      Pipeline<Config::kStages, kLayout.stage_bytes, Scales::kPresent ? 2 : 1, kWarpsPerTile, kSharingBlocks>;
+  static constexpr bool kLoadsByThreads =
+      kNeedsThreads<typename Config::Left> || kNeedsThreads<typename Config::Right>;
+  static constexpr int kArrivals = 1 + (kLoadsByThreads ? kWarpgroupWarps : Scales::kPresent ? 1 : 0);
+  using Ring = Pipeline<Config::kStages, kLayout.stage_bytes, kArrivals, kWarpsPerTile, kSharingBlocks>;
   using MainLoop = WgmmaLoop<Config, LeftTile, RightTile, Sums, Ring>;
 
-  static constexpr bool kStoresWithTma = Config::Out::kAligned && Config::kStagingBuffers > 0;
+  static constexpr bool kStoresWithTma =
+      Config::Out::kAligned && Config::kStagingBuffers > 0 && Config::kDelivery == Delivery::store;
 
   // The warpgroups start with equal shares of the registers. The new shares must not add up to more, or the
   // kernel hangs: the assembler does not check that.
   static constexpr bool kMovesRegisters = Config::kConsumers > 1;
   static constexpr int kFirstRegisters = 512 / (Config::kConsumers + 1) / 8 * 8;
-  static constexpr int kProducerRegisters = Config::kConsumers == 3 ? 32 : Sums::kValues > 192 ? 24 : 40;
+  static constexpr int kProducerRegisters = kLoadsByThreads           ? 56
+                                            : Config::kConsumers == 3 ? 32
+                                            : Sums::kValues > 192     ? 24
+                                                                      : 40;
   static constexpr int kConsumerRegisters =
       kFirstRegisters + (kFirstRegisters - kProducerRegisters) / Config::kConsumers;
 
@@ -94,10 +106,12 @@ class HopperGemm {
 
   JITGEMM_DEVICE static void prefetch_tensor_maps(const GemmParams& params) {
     if (!ptx::elect_one() || size_of<Config::kDepth>(params.depth) == 0) return;
-    ptx::prefetch_tensor_map(params.left_map);
+    if constexpr (!kNeedsThreads<typename Config::Left>) ptx::prefetch_tensor_map(params.left_map);
 #pragma unroll
-    for (int product = 0; product < Config::kProducts; ++product)
-      ptx::prefetch_tensor_map(params.right_maps[product]);
+    for (int product = 0; product < Config::kProducts; ++product) {
+      if constexpr (!kNeedsThreads<typename Config::Right>)
+        ptx::prefetch_tensor_map(params.right_maps[product]);
+    }
     if constexpr (kStoresWithTma) ptx::prefetch_tensor_map(params.out_map);
   }
 
@@ -164,47 +178,6 @@ class HopperGemm {
     ring.drain(cursor);
   }
 
-  /// They take the stages in turn, since a lone warp can be slower than the consumers of a small tile.
-  static constexpr int kScaleWarps = 2;
-  /// Chunks save instructions, which large tiles are short of. Small ones are bound by loading, and there
-  /// chunks are up to a tenth slower.
-  static constexpr bool kPrefersChunks = Config::kTileRows * Config::kTileColumns > 128 * 64;
-
-  JITGEMM_DEVICE static void produce_scales(const GemmParams& params, const Ring& ring, std::uint32_t turn) {
-    typename Ring::Cursor cursor{.stage = turn};
-    ptx::wait_for_previous_kernel();
-    std::uint32_t block = turn;  // Counted from the item's first.
-#pragma unroll 1
-    for (Scheduler scheduler(params, ptx::block_index()); uniform(scheduler.has_next());) {
-      WorkItem item = scheduler.next();
-      item.blocks = uniform(item.blocks);
-      const ScaleLoader<Config, kSlabs, kWarpThreads, true> in_chunks(params, lane_index());
-      if (kPrefersChunks && uniform(in_chunks.allows_chunks(item.place))) {
-        load_scales(in_chunks, item, block, ring, cursor);
-      } else {
-        load_scales(ScaleLoader<Config, kSlabs, kWarpThreads>(params, lane_index()), item, block, ring,
-                    cursor);
-      }
-      block -= item.blocks;
-    }
-    ptx::async_copy_commit();
-    ptx::async_copy_wait<0>();
-  }
-
-  template <class Loader>
-  JITGEMM_DEVICE static void load_scales(Loader loader, const WorkItem& item, std::uint32_t& block,
-                                         const Ring& ring, typename Ring::Cursor& cursor) {
-    loader.seek(item.place, item.first_block + block);
-#pragma unroll 1
-    for (; block < item.blocks; block += kScaleWarps) {
-      ring.wait_until_free(cursor);
-      loader.load(ring.data(0) + kLayout.scales + cursor.stage * kSlabs * Scales::kSlabBytes);
-      ring.publish(cursor);
-      loader.advance(kScaleWarps);
-      cursor.advance(kScaleWarps);
-    }
-  }
-
   /// Runs the main loop on as few of a consumer's blocks of rows as hold `used_rows`. Only groups are ragged
   /// often enough for that to be worth the code.
   template <int kBlocks, class Prepare, class Callback>
@@ -216,13 +189,6 @@ class HopperGemm {
         return multiply<kBlocks - 1>(main_loop, sums, blocks, used_rows, prepare, all_started);
     }
     main_loop.template run<kBlocks>(sums, blocks, prepare, all_started);
-  }
-
-  /// What comes from memory is the same in every lane, but the compiler must be told so, or it takes wgmma's
-  /// descriptors out of the uniform registers.
-  template <class Number>
-  JITGEMM_DEVICE static Number uniform(Number value) {
-    return kGrouped ? static_cast<Number>(ptx::shuffle(value, 0)) : value;
   }
 
   /// `warp` counts the consumers' warps.
@@ -241,9 +207,9 @@ class HopperGemm {
     ptx::allow_next_kernel();
     Scheduler scheduler(params, ptx::block_index());
 #pragma unroll 1
-    for (std::uint32_t turn = 0; uniform(scheduler.has_next()); ++turn) {
+    for (std::uint32_t turn = 0; uniform<Config>(scheduler.has_next()); ++turn) {
       const WorkItem item = scheduler.next();
-      const std::uint32_t blocks = uniform(item.blocks);
+      const std::uint32_t blocks = uniform<Config>(item.blocks);
       if (Config::kPingPong && turn % 2 != consumer) {
         main_loop.skip(blocks);
         continue;
@@ -269,8 +235,8 @@ class HopperGemm {
         if (Config::kPingPong && scheduler.has_next())
           ptx::barrier_arrive(kSecondConsumersTurn - consumer, kConsumerThreads);
       };
-      multiply<kRowBlocks>(main_loop, sums, blocks, uniform(item.used_tokens) - static_cast<int>(first_row),
-                           trim, pass_turn);
+      multiply<kRowBlocks>(main_loop, sums, blocks,
+                           uniform<Config>(item.used_tokens) - static_cast<int>(first_row), trim, pass_turn);
       // A cluster that splits the depth has one tile only, so the ring can hold the partial sums.
       if constexpr (Config::kReduction == Reduction::cluster)
         ptx::barrier_sync(kRingIsFree, kConsumerThreads);

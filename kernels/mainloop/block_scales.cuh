@@ -26,16 +26,18 @@ struct ScaleTile {
 ///
 /// While fp8 wgmmas run, an SM has few slots for other instructions, and promotion needs nearly all of them.
 /// So whatever can be is worked out once for each tile.
-template <class Scales, int kRows, int kThreads, bool kInChunks>
+template <class Scales, int kRows, int kThreads, bool kInChunks, bool kGathered>
 class ScaleStream {
  public:
   using Element = typename Scales::Element;
   static constexpr int kCount = Scales::kPresent ? kRows / std::max(Scales::kRun, 1) : 0;
   static constexpr bool kIsAsynchronous = std::is_same_v<Element, float> && ptx::kCapability >= 80;
   /// With `kInChunks`, a float for each row is copied 16 bytes at a time, if that saves any passes.
-  static constexpr bool kGainsByChunks = kIsAsynchronous && Scales::kBlock == 1 && kCount > kThreads;
+  static constexpr bool kGainsByChunks =
+      kIsAsynchronous && Scales::kBlock == 1 && kCount > kThreads && !kGathered;
 
-  JITGEMM_DEVICE ScaleStream(const View& view, std::uint32_t thread) : view_(view), thread_(thread) {}
+  JITGEMM_DEVICE ScaleStream(const View& view, const std::int32_t* row_tokens, std::uint32_t thread)
+      : view_(view), row_tokens_(row_tokens), thread_(thread) {}
 
   [[nodiscard]] JITGEMM_DEVICE bool allows_chunks(const BatchIndex& batch, std::uint32_t first_row,
                                                   int live_rows) const {
@@ -49,7 +51,14 @@ class ScaleStream {
     const std::uint32_t own_row = thread_ * kAtOnce * Scales::kRun;
     row_in_block_ = (first_row + own_row) % kBlock;
     live_rows_ = live_rows - static_cast<int>(own_row);
-    source_ = Pointer(view_, batch, (first_row + own_row) / kBlock, slab).at(0, 0);
+    source_ = Pointer(view_, batch, kGathered ? 0 : (first_row + own_row) / kBlock, slab).at(0, 0);
+    if constexpr (kGathered && Scales::kPresent) {
+      static_assert(Scales::kBlock == 1);
+#pragma unroll
+      for (int first = 0; first < kCount; first += kThreads)
+        tokens_[first / kThreads] =
+            ptx::load_global(row_tokens_ + first_row + own_row + first, first < live_rows_);
+    }
   }
 
   JITGEMM_DEVICE void advance(int slabs) { source_ += slabs * view_.column_stride; }
@@ -63,8 +72,9 @@ class ScaleStream {
       const std::uint32_t index = first + thread_ * kAtOnce;
       if (first + kThreads * kAtOnce > kCount && static_cast<int>(index) >= kCount) break;
       const int rows_on = first * Scales::kRun;
-      const Element* source = source_ + slabs_on * view_.column_stride +
-                              (row_in_block_ + rows_on) / kBlock * (kAtOnce > 1 ? 1 : view_.row_stride);
+      const std::int64_t row = kGathered ? tokens_[first / kThreads] : (row_in_block_ + rows_on) / kBlock;
+      const Element* source =
+          source_ + slabs_on * view_.column_stride + row * (kAtOnce > 1 ? 1 : view_.row_stride);
       const bool exists = slab_exists && rows_on < live_rows_;
       if constexpr (kIsAsynchronous) {
         ptx::async_copy<kBytes>(destination + index * sizeof(float), source, exists ? kBytes : 0);
@@ -80,7 +90,9 @@ class ScaleStream {
   static constexpr int kAtOnce = kInChunks && kGainsByChunks ? kChunkBytes / sizeof(float) : 1;
 
   const View& view_;
+  const std::int32_t* row_tokens_;
   std::uint32_t thread_;
+  std::uint32_t tokens_[kCount / kThreads + 1] = {};
   const Element* source_ = nullptr;
   std::uint32_t row_in_block_ = 0;
   int live_rows_ = 0;
@@ -91,14 +103,17 @@ template <class Config, int kSlabs, int kThreads, bool kInChunks = false>
 class ScaleLoader {
   using Tile = ScaleTile<Config>;
   static constexpr int kColumns = Config::kTileColumns / Config::kProducts;
-  using LeftStream = ScaleStream<typename Tile::Left, Config::kTileRows, kThreads, kInChunks>;
-  using RightStream = ScaleStream<typename Tile::Right, kColumns, kThreads, kInChunks>;
+  using LeftStream =
+      ScaleStream<typename Tile::Left, Config::kTileRows, kThreads, kInChunks, Config::Left::kGathered>;
+  using RightStream =
+      ScaleStream<typename Tile::Right, kColumns, kThreads, kInChunks, Config::Right::kGathered>;
 
  public:
   JITGEMM_DEVICE ScaleLoader(const GemmParams& params, std::uint32_t thread)
       : depth_(size_of<Config::kDepth>(params.depth)),
-        left_(params.left.scales, thread),
-        rights_{{params.rights[0].scales, thread}, {params.rights[1].scales, thread}} {}
+        left_(params.left.scales, params.row_tokens, thread),
+        rights_{{params.rights[0].scales, params.row_tokens, thread},
+                {params.rights[1].scales, params.row_tokens, thread}} {}
 
   /// Whether a tile's scales can be loaded in chunks, and gain by it.
   [[nodiscard]] JITGEMM_DEVICE bool allows_chunks(const Place& place) const {

@@ -15,9 +15,9 @@ class Feeder {
                         ptx::SharedAddress ring, ptx::SharedAddress scales)
       : depth_(size_of<Config::kDepth>(params.depth)),
         scheduler_(scheduler),
-        left_(params.left.view, params.left.span, thread()),
-        right_(params.rights[0].view, params.rights[0].span, thread()),
-        second_right_(params.rights[1].view, params.rights[1].span, thread()),
+        left_(params.left, params.row_tokens, thread()),
+        right_(params.rights[0], params.row_tokens, thread()),
+        second_right_(params.rights[1], params.row_tokens, thread()),
         scale_loader_(params, thread()),
         ring_(ring),
         scales_(scales) {}

@@ -70,9 +70,8 @@ class Pipeline {
     ptx::mbarrier_arrive_and_expect(full_barrier(cursor.stage), bytes);
   }
 
-  /// A producer that is a whole warp says that its stores are done and its asynchronous copies under way.
+  /// A producer that is a whole warp arrives, once all its lanes have come this far.
   JITGEMM_DEVICE void publish(Cursor cursor) const {
-    ptx::async_copy_arrive(full_barrier(cursor.stage));
     ptx::sync_warp();
     if (ptx::elect_one()) ptx::mbarrier_arrive(full_barrier(cursor.stage));
   }

@@ -1,6 +1,7 @@
 // Loads one operand's tiles with ordinary threads, into the same layout that the copy engine would give.
 #pragma once
 
+#include "params/gemm.cuh"
 #include "ptx/async_copy.cuh"
 #include "ptx/thread.cuh"
 #include "tile/batch.cuh"
@@ -16,12 +17,13 @@ namespace jitgemm::kernels {
 template <class Tile, int kThreads, bool kWholeChunks>
 class ThreadLoader {
  public:
-  JITGEMM_DEVICE ThreadLoader(const View& view, const Span& span, std::uint32_t thread)
-      : view_(view),
-        span_(span),
+  JITGEMM_DEVICE ThreadLoader(const InputParams& input, const std::int32_t* row_tokens, std::uint32_t thread)
+      : view_(input.view),
+        span_(input.span),
+        row_tokens_(row_tokens),
         line_(thread / kUnitsPerLine),
         unit_(thread % kUnitsPerLine),
-        source_(view, {}, 0, 0) {}
+        source_(input.view, {}, 0, 0) {}
 
   /// Moves to the tile whose rows start at `row`, of which `live_rows` exist, and to its depth from `first`
   /// to `end`.
@@ -30,9 +32,14 @@ class ThreadLoader {
     const std::uint32_t along = unit_ * kUnitElements;
     const std::uint32_t own_row = Tile::kDepthIsContiguous ? line_ : along;
     const std::uint32_t own_depth = first + (Tile::kDepthIsContiguous ? along : line_);
-    source_ = MatrixPointer<Form>(view_, batch, row + own_row, own_depth);
+    row_ = row + own_row;
+    source_ = MatrixPointer<Form>(view_, batch, kNeedsThreads<Form> ? 0 : row_, own_depth * kDepthStep);
     live_rows_ = live_rows - static_cast<int>(own_row);
     live_depth_ = static_cast<int>(end - own_depth);
+    if constexpr (kHoldsTokens) {
+#pragma unroll
+      for (int pass = 0; pass < kPasses; ++pass) tokens_[pass] = read_token(pass);
+    }
   }
 
   /// From now on it reads nothing, and fills stages with zeros.
@@ -40,7 +47,7 @@ class ThreadLoader {
 
   /// Moves on by a stage's worth of depth.
   JITGEMM_DEVICE void advance() {
-    source_.move(0, Tile::kDepth);
+    source_.move(0, Tile::kDepth * kDepthStep);
     live_depth_ -= Tile::kDepth;
   }
 
@@ -84,6 +91,10 @@ class ThreadLoader {
   static constexpr int kLinesPerPass = kThreads / kUnitsPerLine;
   static constexpr int kPasses = Tile::kBytes / (kLinesPerPass * kLineBytes);
 
+  /// In permuted weights, a step along the depth passes over the other rows' chunks too.
+  static constexpr int kDepthStep = std::max(Form::kRowsTogether, 1);
+  static constexpr bool kHoldsTokens = Form::kGathered && kIsAsynchronous && kPasses <= 16;
+
   /// How far a pass's unit is from this thread's first.
   JITGEMM_DEVICE static constexpr int rows_on(int pass) {
     const int line = pass * kLinesPerPass;
@@ -97,7 +108,18 @@ class ThreadLoader {
     return kContiguous ? 1 : view_.column_stride;
   }
   [[nodiscard]] JITGEMM_DEVICE const Element* first_element(int pass) const {
-    return source_.at(rows_on(pass), depth_on(pass));
+    if constexpr (Form::kGathered) {
+      return source_.at(kHoldsTokens ? tokens_[pass] : read_token(pass), 0);
+    } else if constexpr (Form::kRowsTogether > 0) {
+      const std::uint32_t row = row_ + rows_on(pass);
+      return source_.at(row - row % kDepthStep, row % kDepthStep * kUnitElements);
+    } else {
+      return source_.at(rows_on(pass), depth_on(pass));
+    }
+  }
+
+  [[nodiscard]] JITGEMM_DEVICE std::int32_t read_token(int pass) const {
+    return ptx::load_global(row_tokens_ + row_ + rows_on(pass), rows_on(pass) < live_rows_);
   }
 
   /// How many of the unit's elements exist.
@@ -111,7 +133,9 @@ class ThreadLoader {
 
   const View& view_;
   const Span& span_;
-  std::uint32_t line_, unit_;
+  const std::int32_t* row_tokens_;
+  std::uint32_t line_, unit_, row_ = 0;
+  std::int32_t tokens_[kHoldsTokens ? kPasses : 1] = {};
   MatrixPointer<Form> source_;
   int live_rows_ = 0, live_depth_ = 0;
 };

@@ -5,6 +5,7 @@
 // operands.
 #pragma once
 
+#include "params/experts.cuh"
 #include "params/groups.cuh"
 #include "params/tensor_map.cuh"
 #include "params/view.cuh"
@@ -16,6 +17,9 @@ constexpr int kAtRunTime = -1;
 
 /// How blocks that share a tile's depth add up their parts.
 enum class Reduction : std::uint8_t { none, cluster, workspace };
+
+/// How results reach the output. Scattered ones are added to the rows that GemmParams::row_tokens names.
+enum class Delivery : std::uint8_t { store, add, scatter };
 
 /// How far a tensor map's third coordinate moves for a step along each batch axis.
 struct MapSteps {
@@ -81,6 +85,8 @@ struct GemmParams {
 
   const GroupTable* group_table;
   GroupVector group_ids;
+  const std::int32_t* row_tokens;
+  ExpertChoice expert_choice;
 
   void* partial_sums;       ///< Two tiles for each block or team, under Reduction::workspace.
   std::uint32_t* counters;  ///< One for each of their warps.

@@ -10,11 +10,12 @@
 
 namespace jitgemm::kernels {
 
-/// After `none`, as in the public API.
-enum class Grouping : std::uint8_t { none, ids, offsets, counts, depth };
+/// From `ids` to `depth`, as in the public API. The last two need no table: the batch's first two axes are a
+/// token's slots and the tokens, and each slot's place along the third is its expert, mapped or not.
+enum class Grouping : std::uint8_t { none, ids, offsets, counts, depth, experts, mapped_experts };
 
 JITGEMM_HOST_DEVICE constexpr bool groups_tokens(Grouping grouping) {
-  return grouping != Grouping::none && grouping != Grouping::depth;
+  return grouping != Grouping::none && grouping < Grouping::depth;
 }
 
 struct GroupVector {

@@ -37,7 +37,25 @@ struct Form {
   static constexpr Layout kLayout = kItsLayout;
   static constexpr bool kAligned = kIsAligned;
   static constexpr bool kPresent = kItsLayout != Layout::absent;
+  static constexpr bool kGathered = false;
+  static constexpr int kRowsTogether = 0;
 };
+
+/// An input whose row i is the view's row GemmParams::row_tokens[i].
+template <class Plain>
+struct Gathered : Plain {
+  static constexpr bool kGathered = true;
+};
+
+/// An input in Layout::permuted, with `kRows` lying together.
+template <class T, int kRows>
+struct Permuted : Form<T, Layout::row_major, true> {
+  static constexpr int kRowsTogether = kRows;
+};
+
+/// Whether an input is beyond the copy engine.
+template <class Input>
+constexpr bool kNeedsThreads = Input::kGathered || Input::kRowsTogether > 0;
 
 using Absent = Form<float, Layout::absent>;
 

@@ -46,7 +46,8 @@ class GroupScheduler {
   static constexpr bool kSwapped = Config::kSwapped;
   static constexpr int kFeatures = kSwapped ? Config::kRows : Config::kColumns;
   static constexpr int kTileTokens = kSwapped ? Config::kTileColumns : Config::kTileRows;
-  static constexpr int kTileFeatures = kSwapped ? Config::kTileRows : Config::kTileColumns;
+  static constexpr int kTileFeatures =
+      kSwapped ? Config::kTileRows : Config::kTileColumns / Config::kProducts;
   static constexpr int kTokenBlocks = kSwapped ? Config::kClusterColumns : Config::kClusterRows;
   static constexpr int kFeatureBlocks = kSwapped ? Config::kClusterRows : Config::kClusterColumns;
 
@@ -60,6 +61,13 @@ class GroupScheduler {
   const GemmParams& params_;
   std::uint32_t rank_, next_tile_, tiles_;
 };
+
+/// What a scheduler reads from memory is the same in every lane, but the compiler must be told so, or it
+/// takes wgmma's descriptors out of the uniform registers. The whole warp calls it.
+template <class Config, class Number>
+JITGEMM_DEVICE Number uniform(Number value) {
+  return Config::kGrouping != Grouping::none ? static_cast<Number>(ptx::shuffle(value, 0)) : value;
+}
 
 template <class Config>
 using SchedulerFor =

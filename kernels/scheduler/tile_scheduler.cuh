@@ -2,6 +2,7 @@
 #pragma once
 
 #include "params/geometry.cuh"
+#include "scheduler/expert_choice.cuh"
 #include "scheduler/work.cuh"
 
 namespace jitgemm::kernels {
@@ -41,6 +42,7 @@ class TileScheduler {
     }
     item.place = place_of(tile);
     if constexpr (Config::kGrouping == Grouping::depth) take_group_depth(item);
+    if constexpr (Config::kGrouping >= Grouping::experts) take_expert(item);
     return item;
   }
 
@@ -59,6 +61,12 @@ class TileScheduler {
     item.depth_begin = band.begin % kBlockDepth;
     item.depth_end = band.end - item.first_block * kBlockDepth;
     item.blocks = band.end > band.begin ? (item.depth_end + kBlockDepth - 1) / kBlockDepth : 0;
+  }
+
+  JITGEMM_DEVICE void take_expert(WorkItem& item) const {
+    auto& [slot, token, expert, unused] = item.place.batch.along;
+    expert = expert_of<Config::kGrouping == Grouping::mapped_experts>(params_.expert_choice, token, slot);
+    if (expert == params_.expert_choice.experts) expert = item.blocks = item.place.live_rows = 0;
   }
 
   /// Takes this worker's blocks up to the end of the tile that they start in, and returns that tile.

@@ -63,6 +63,27 @@ extern "C" __global__ void last_use(const __grid_constant__ Params p) {
                     ptx::load_global_last_use(reinterpret_cast<const Words<4>*>(p.in) + thread, thread == 0));
 }
 
+// Every thread adds 1 to each element of out: 16 bytes of each type, as a whole, by the pair and singly.
+template <class T, int kCount>
+__device__ void add_ones(unsigned* words, T one) {
+  Packet<T, kCount> ones;
+  for (T& value : ones.values) value = one;
+  for (unsigned i = 0; i < 16 / sizeof(ones); ++i) accumulate(reinterpret_cast<decltype(ones)*>(words) + i, ones, true);
+}
+
+template <class T>
+__device__ void add_in_every_width(unsigned* words, T one) {
+  add_ones<T, 16 / sizeof(T)>(words, one);
+  add_ones<T, 2>(words, one);
+  add_ones<T, 1>(words, one);
+}
+
+extern "C" __global__ void atomics(const __grid_constant__ Params p) {
+  add_in_every_width(p.out, 1.0F);
+  add_in_every_width(p.out + 4, F16{0x3C00});
+  add_in_every_width(p.out + 8, Bf16{0x3F80});
+}
+
 // out holds a counter, the total, what the counter then reads, a gap, and 4 words for each block.
 extern "C" __global__ void last_block_sums(const __grid_constant__ Params p) {
   auto* slots = reinterpret_cast<Words<4>*>(p.out) + 1;
@@ -197,6 +218,13 @@ TEST_F(Portable, ADeadLoadGivesZeroAndIgnoresItsAddress) { EXPECT_EQ(copy(false,
 TEST_F(Portable, ALoadForTheLastUseReadsLikeAnyOther) {
   EXPECT_EQ(run({.kernel = "last_use", .threads = 2, .in = {1, 2, 3, 4}, .out = Words(8, kUntouched)}),
             (Words{1, 2, 3, 4, 0, 0, 0, 0}));
+}
+
+TEST_F(Portable, AtomicAdditionsAllCount) {
+  // 64 threads add 3 each.
+  constexpr std::array kSums{0x43400000U, 0x5A005A00U, 0x43404340U};
+  EXPECT_EQ(run({.kernel = "atomics", .blocks = 2, .threads = 32, .out = Words(12, 0)}),
+            words_from(12, [&](unsigned i) { return kSums.at(i / 4); }));
 }
 
 TEST_F(Portable, ADeadStoreWritesNothing) {

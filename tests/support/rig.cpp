@@ -49,7 +49,8 @@ void encode(const cuda::Driver& driver, CUtensorMap& map, const std::optional<Ri
 Program rig_program(std::string name, std::string_view kernels, std::vector<Header> generated) {
   std::string source;
   for (const jit::HeaderView& header : jit::embedded_headers()) {
-    if (header.name.starts_with("ptx/")) source += fmt::format("#include \"{}\"\n", header.name);
+    if (header.name.starts_with("ptx/") || header.name == "tile/accumulate.cuh")
+      source += fmt::format("#include \"{}\"\n", header.name);
   }
   if (generated.empty()) generated.push_back(ops::wgmma_header({}));
   return {std::move(name), fmt::format("{}{}{}", source, kDeviceSide, kernels), std::move(generated)};

@@ -93,7 +93,7 @@ Stack plan_copy(kernels::PackJob& job, const Stack& lines, std::int64_t packed_l
 kernels::MapSteps add_tensor_map(Step& step, kernels::CUtensorMap& map, const Stack& lines,
                                  const BatchSizes& batch, int box_lines, bool round_to_tf32,
                                  bool splits_depth) {
-  const std::int64_t matrix_stride = batch[0] > 1 ? common_batch_stride(lines.view) : 0;
+  const std::int64_t matrix_stride = std::ranges::max(batch) > 1 ? common_batch_stride(lines.view) : 0;
   kernels::MapSteps steps{};
   std::int64_t matrices = 1;
   for (std::size_t axis = 0; matrix_stride != 0 && axis < kMaxBatchAxes; ++axis) {
@@ -152,7 +152,7 @@ void GemmPlan::bind_inputs(const Call& call, std::span<const Stack, 3> inputs, k
   const auto bind_input = [&](kernels::InputParams& input, kernels::CUtensorMap& map, const Side& side,
                               const Stack& stack, const View& scales) {
     if (side.scales.present()) input.scales = scales;
-    if (!design_.is_hopper()) {
+    if (!design_.is_hopper() || side.needs_threads()) {
       input.view = stack.view;
       input.span = span_of(stack, call.batch_sizes);
     } else if (problem_.k > 0) {
@@ -203,7 +203,9 @@ void GemmPlan::bind(const Call& call, const Scratch& scratch, Steps& steps) cons
   const auto b_of = [&](const ProductCall& product) {
     return Stack{product.b, problem_.k, problem_.n, design_.element_bytes}.transposed();
   };
-  std::array inputs{Stack{call.a, problem_.m, problem_.k, design_.element_bytes}, b_of(call.products[0]),
+  const std::int64_t a_rows =
+      problem_.routing.gathered_rows > 0 ? problem_.routing.gathered_rows : problem_.m;
+  std::array inputs{Stack{call.a, a_rows, problem_.k, design_.element_bytes}, b_of(call.products[0]),
                     b_of(call.products[1])};
   if (swapped) std::swap(inputs[0], inputs[1]);
 
@@ -230,6 +232,8 @@ void GemmPlan::bind(const Call& call, const Scratch& scratch, Steps& steps) cons
   params.scale_floor = call.scale_floor;
   params.group_table = reinterpret_cast<const kernels::GroupTable*>(scratch.workspace);
   params.group_ids = {call.groups.data, call.groups.stride};
+  params.row_tokens = call.row_tokens;
+  params.expert_choice = call.expert_choice;
   params.partial_sums = scratch.workspace + workspace_.partial_sums;
   params.counters = scratch.counters;
   bind_inputs(call, inputs, params, step);

@@ -42,6 +42,7 @@ namespace {
 std::int64_t packed_bytes(const Design& design, const Side& side, std::int64_t rows, std::int64_t depth,
                           std::int64_t matrices) {
   if (!side.packed) return 0;
+  if (side.gathered_rows > 0) rows = side.gathered_rows;
   const bool row_major = side.form.layout == Layout::row_major;
   const std::int64_t pitch = packed_pitch((row_major ? depth : rows) * design.element_bytes);
   return round_up(matrices * (row_major ? rows : depth) * pitch,
@@ -89,7 +90,7 @@ std::optional<Prediction> predict_for_groups(const GemmProblem& problem, const H
   if (slots > kMaxSize / feature_tiles) return std::nullopt;
   const int tokens = slot_tokens(design);
   const std::int64_t limit = max_workers(problem, hardware, design);
-  work.tiles = std::llround(mean_steps(problem, tokens) * problem.batch) * feature_tiles;
+  work.tiles = std::llround(mean_steps(problem, tokens) * live_groups(problem)) * feature_tiles;
   work.workers = std::min(work.tiles, limit);
   const double features =
       config.tile_rows * config.tile_columns * config.cluster_size() / static_cast<double>(tokens);

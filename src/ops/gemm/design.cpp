@@ -38,7 +38,8 @@ Side make_side(const Form& source, int rows, int sharing_blocks, const Design& d
   // What a copy would be: SIMT is fastest across the depth, and tensor cores do not mind.
   const Layout best = keeps_columns || (config.engine == Engine::simt && can_transpose) ? Layout::column_major
                                                                                         : Layout::row_major;
-  const bool is_best = source.aligned && source.layout == best && !design.splits_inputs;
+  const bool is_best =
+      source.layout == Layout::permuted || (source.aligned && source.layout == best && !design.splits_inputs);
 
   Side side;
   side.source = side.form = source;
@@ -107,7 +108,7 @@ void divide_shared_memory(Design& design, const Hardware& hardware) {
   const bool can_stage = design.out.layout == Layout::row_major && config.tile_rows % kFragmentRows == 0 &&
                          design.row_run() == 1;
   const int strips = can_stage ? design.fragment_rows / kFragmentRows * (line_bytes / kLineBytes) : 0;
-  const bool asynchronous = design.is_hopper() && design.out.aligned;
+  const bool asynchronous = design.is_hopper() && design.out.aligned && !design.adds;
 
   if (config.stages == 0) {
     const int fewest = std::min(strips, asynchronous ? 2 : 1);
@@ -141,6 +142,23 @@ const char* why_illegal_for_operation(const Design& design, const GemmProblem& p
     return "groups do not split the depth";
   if (problem.groups_depth() && config.slabs > 1 && !design.splits_inputs)
     return "a stage of a grouped depth is one slab";
+  return nullptr;
+}
+
+const char* why_illegal_for_routing(const Design& design, const Routing& routing) {
+  const Config& config = design.config;
+  if (routing.adds && config.swapped) return "atomics add along the output's rows";
+  if (routing.picks_experts && config.shares_tiles) return "slots that may be empty share no tiles";
+  if (!design.is_hopper()) return nullptr;
+  if (routing.sequence[0] != kEndOfSequence) return "a schedule is for the portable main loop";
+  if (routing.overlap != Overlap::automatic && (routing.overlap == Overlap::always) != (config.teams > 1))
+    return "only ping-pong consumers interleave";
+  constexpr int kLinesPerPass = kWarpgroupThreads * kernels::kChunkBytes / kLineBytes;
+  for (const auto& [side, rows] :
+       {std::pair<const Side*, int>{&design.left, config.tile_rows}, {&design.right, design.out_columns()}}) {
+    if (side->needs_threads() && (side->sharing_blocks > 1 || rows % kLinesPerPass != 0))
+      return "threads load a gathered or permuted operand 16 rows at a time, for their own block";
+  }
   return nullptr;
 }
 
@@ -213,6 +231,7 @@ Design::Design(const GemmProblem& problem, const Hardware& hardware, const Confi
     : config(chosen),
       products(static_cast<int>(problem.present_products().size())),
       groups_columns(problem.groups_rows() && config.swapped),
+      adds(problem.routing.adds),
       out(over_output(problem.out)),
       element_bytes(static_cast<int>(size_of(problem.a.dtype))),
       out_bytes(static_cast<int>(size_of(problem.out.dtype))),
@@ -222,6 +241,7 @@ Design::Design(const GemmProblem& problem, const Hardware& hardware, const Confi
                    problem.groups_rows() && !config.swapped);
   right = make_side(config.swapped ? problem.a : b, config.tile_columns, config.cluster_rows, *this,
                     groups_columns);
+  (config.swapped ? right : left).gathered_rows = problem.routing.gathered_rows;
   if (problem.is_dual()) second_right = make_second_side(transposed(problem.products[1].b), *this);
   stage_bytes = config.slabs * (left.slab_bytes + right.slab_bytes);
   fragment_columns = config.tile_columns / config.column_parts;
@@ -255,6 +275,7 @@ const char* Design::why_illegal(const GemmProblem& problem, const Hardware& hard
           (is_hopper() ? why_illegal_on_hopper : why_illegal_portably)(*this, problem, hardware))
     return rule;
   if (const char* rule = why_illegal_for_operation(*this, problem)) return rule;
+  if (const char* rule = why_illegal_for_routing(*this, problem.routing)) return rule;
   if (shared_bytes > hardware.shared_bytes_per_block(config.blocks_per_sm))
     return "it needs too much shared memory";
   if (!fits_registers(*this, problem)) return "it needs too many registers";
@@ -270,7 +291,8 @@ Extents Design::extents_of(const GemmProblem& problem) const {
 
 int Design::loaded_rows(const Side& side, std::int64_t operand_rows) const {
   const int tile_rows = side.slab_bytes / kLineBytes / (&side == &left ? 1 : products);
-  const bool is_one_box = side.form.layout == Layout::row_major && side.sharing_blocks == 1;
+  const bool is_one_box =
+      side.form.layout == Layout::row_major && side.sharing_blocks == 1 && !side.needs_threads();
   return is_hopper() && is_one_box ? static_cast<int>(std::min<std::int64_t>(tile_rows, operand_rows))
                                    : tile_rows;
 }

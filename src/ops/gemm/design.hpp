@@ -11,13 +11,18 @@ namespace jitgemm::ops::gemm {
 
 /// Left or right, as a matrix of [its rows, depth].
 struct Side {
-  Form source;             ///< As the caller has it.
-  Form form;               ///< As the GEMM kernel reads it.
+  Form source;  ///< As the caller has it.
+  Form form;    ///< As the GEMM kernel reads it.
+  /// If its rows are gathered, how many there are to gather from.
+  std::int64_t gathered_rows = 0;
   bool packed = false;     ///< Whether a copy in the workspace stands between the two.
   int slab_bytes = 0;      ///< Of right, those of both products.
   int sharing_blocks = 1;  ///< That load each tile together.
   Form scales;             ///< Block scales, or absent.
   int scale_run = 0;       ///< kernels::BlockScales explains it.
+
+  /// Whether it is beyond the copy engine.
+  [[nodiscard]] bool needs_threads() const { return gathered_rows > 0 || form.layout == Layout::permuted; }
 };
 
 /// A problem's sizes in the kernel's coordinates.
@@ -42,12 +47,16 @@ struct Design {
   [[nodiscard]] Form over_output(const Form& form) const;
 
   [[nodiscard]] bool is_hopper() const { return config.engine == Engine::wgmma; }
-  [[nodiscard]] bool stores_with_tma() const { return is_hopper() && out.aligned && staging_buffers > 0; }
+  [[nodiscard]] bool stores_with_tma() const {
+    return is_hopper() && out.aligned && staging_buffers > 0 && !adds;
+  }
+  [[nodiscard]] bool loads_by_threads() const { return left.needs_threads() || right.needs_threads(); }
   [[nodiscard]] bool packs_any() const { return left.packed || right.packed || second_right.packed; }
   /// Whether it is known before the previous kernel has ended which weights a block wants, and where they
   /// are.
   [[nodiscard]] bool can_load_weights_early(const GemmProblem& problem) const {
-    return !problem.is_grouped && !(config.swapped ? left : right).packed && !second_right.packed;
+    return !problem.is_grouped && !problem.routing.picks_experts && !loads_by_threads() &&
+           !(config.swapped ? left : right).packed && !second_right.packed;
   }
   [[nodiscard]] int tile_depth() const;
   /// The output's columns in a tile, which holds those of each product.
@@ -62,6 +71,7 @@ struct Design {
   Side left, right;
   Side second_right;    ///< Of a dual GEMM. The kernel reads it in the same form as right.
   bool groups_columns;  ///< Whether the kernel's columns fall into groups, so that a tile may start at any.
+  bool adds;            ///< To the output.
   Form out;
   int element_bytes, out_bytes;
   /// Whether packing turns each fp32 into two tf32 parts, which doubles the kernel's depth.

@@ -75,7 +75,7 @@ class Estimator {
     time.packing = packing_us();
     time.launch = (design_.is_hopper() ? kCost.launch_us : kCost.portable_launch_us) +
                   (config_.cluster_size() > 1 ? kCost.cluster_launch_us : 0) +
-                  (problem_.is_grouped ? kCost.group_table_us : 0) +
+                  (problem_.is_grouped && !problem_.routing.has_table ? kCost.group_table_us : 0) +
                   us * kCost.first_stage_per_line * (left_.loaded + right_.loaded);
 
     // Only the last epilogue is bare for certain. Others overlap with loading, and with any other team's

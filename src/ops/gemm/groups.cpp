@@ -34,23 +34,36 @@ std::int64_t group_table_bytes(const GemmProblem& problem, const Design& design)
                kWorkspaceAlignment));
 }
 
+std::int32_t live_groups(const GemmProblem& problem) {
+  if (!problem.routing.has_table) return problem.batch;
+  const double empty_part = std::exp(-static_cast<double>(problem.m) / problem.batch);
+  return std::clamp(static_cast<std::int32_t>(std::ceil(problem.batch * (1 - empty_part))), 1, problem.batch);
+}
+
 Extents typical_extents(const GemmProblem& problem, const Design& design) {
-  if (!problem.is_grouped) return design.extents_of(problem);
+  if (!problem.is_grouped && !problem.routing.picks_experts) return design.extents_of(problem);
   GemmProblem typical;
   static_cast<ProblemKey&>(typical) = problem;
+  if (problem.routing.picks_experts) {
+    typical.b_batch = problem.batch;
+    return design.extents_of(typical);
+  }
+  typical.batch = typical.b_batch = live_groups(problem);
   std::int32_t& grouped = problem.groups_depth() ? typical.k : typical.m;
   grouped = std::min(grouped, problem.expected_rows);
-  typical.a_batch = problem.batch;
-  if (problem.groups_depth()) typical.b_batch = problem.batch;
+  typical.a_batch = typical.batch;
   return design.extents_of(typical);
 }
 
 double mean_steps(const GemmProblem& problem, int step) {
   constexpr int kSamples = 9;
   constexpr double kSpread = 0.25;
+  // Tokens that are routed at random scatter by the root of their number.
+  const double spread =
+      problem.routing.has_table ? std::clamp(std::sqrt(3.0 / problem.expected_rows), kSpread, 0.9) : kSpread;
   double sum = 0;
   for (int i = 0; i < kSamples; ++i) {
-    const double tokens = problem.expected_rows * (1 + kSpread * (2.0 * i / (kSamples - 1) - 1));
+    const double tokens = problem.expected_rows * (1 + spread * (2.0 * i / (kSamples - 1) - 1));
     sum += std::ceil(std::min<double>(tokens, problem.m) / step);
   }
   return sum / kSamples;

@@ -14,6 +14,9 @@ std::int64_t most_slots(const GemmProblem& problem, const Design& design);
 /// The bytes of the workspace that hold the table, which are none for a problem without groups.
 std::int64_t group_table_bytes(const GemmProblem& problem, const Design& design);
 
+/// How many groups are expected to have any tokens, which with few tokens for many experts is not all.
+std::int32_t live_groups(const GemmProblem& problem);
+
 /// The extents of a batch of equal groups of the expected size. Without groups they are the problem's.
 Extents typical_extents(const GemmProblem& problem, const Design& design);
 

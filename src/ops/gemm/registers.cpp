@@ -15,7 +15,8 @@ using kernels::kFragmentRows, kernels::kWarpThreads;
 int thread_registers(const Design& design) {
   constexpr int kRegistersPerSm = 65536;
   const Config& config = design.config;
-  if (design.is_hopper() && design.threads > 256) return config.row_parts == 3 ? 160 : 232;
+  if (design.is_hopper() && design.threads > 256)
+    return (config.row_parts == 3 ? 160 : 232) - (design.loads_by_threads() ? 8 : 0);
   return std::min(kRegistersPerSm / std::max(design.threads, 1) / config.blocks_per_sm, 255);
 }
 
@@ -37,8 +38,9 @@ int spare_registers(const Design& design, int piece_columns, int pieces_in_fligh
       design.is_hopper() ? design.config.slabs * design.fragment_columns : piece_columns;
   const int scales = run == 0 ? 0 : scaled_columns / std::max(run, 4);
   // Addresses and counters, and without wgmma also two steps' worth of operands.
-  const int working =
-      design.is_hopper() ? 32 : (design.config.shares_tiles ? 96 : 72) + (piece_rows + piece_columns) / 2;
+  const int working = design.is_hopper()
+                          ? (design.loads_by_threads() ? 24 : 32)
+                          : (design.config.shares_tiles ? 96 : 72) + (piece_rows + piece_columns) / 2;
   return thread_registers(design) - design.thread_sums() -
          pieces_in_flight * piece_rows * piece_columns / kWarpThreads - scales - working;
 }

@@ -53,7 +53,7 @@ void add_with_multicast(Collector& collector, Config config) {
   collector.add(config);
 }
 
-void add_hopper_tile(Collector& collector, Config config) {
+void add_hopper_tile(Collector& collector, const GemmProblem& problem, Config config) {
   const int rows = config.tile_rows;
   const int columns = config.tile_columns;
   Config ping_pong = config;
@@ -62,7 +62,16 @@ void add_hopper_tile(Collector& collector, Config config) {
 
   config.row_parts = static_cast<Number>(rows == 192 ? 3 : rows >= 128 ? 2 : 1);
   // Where ping-pong fits, cooperating pays only if blocks have one tile each, whose epilogue it halves.
-  if (rows >= 128) add_with_multicast(collector, config);
+  if (rows >= 128 || problem.routing.overlap == Overlap::never) add_with_multicast(collector, config);
+
+  // A quantised output's tiles are wide, and so few that they must be split whatever their height.
+  if (problem.out_scale.present() && rows <= 64) {
+    for (const Number splits : std::array<Number, 5>{2, 3, 4, 6, 8}) {
+      config.cluster_splits = splits;
+      collector.add(config);
+    }
+    return;
+  }
 
   // Splitting the depth evens out the work by itself, so it needs few widths.
   if (rows < 32 || rows > 128 || columns < 16 || (columns > 64 && columns % 64 != 0 && columns != 144))
@@ -91,7 +100,9 @@ void add_hopper(Collector& collector, const GemmProblem& problem, bool swapped, 
                                              {192, 128, 192, 0},
                                              {256, 128, 192, 0}}};
   for (const auto& [rows, narrowest, widest, widest_transposed] : kHeights) {
-    for (Number columns = narrowest; columns <= (stores_lines ? widest : widest_transposed);
+    for (Number columns = narrowest; columns <= (!stores_lines                 ? widest_transposed
+                                                 : problem.out_scale.present() ? 256
+                                                                               : widest);
          columns += columns < 64 ? 8 : 16) {
       const bool is_thin = rows <= 32;
       if (columns == 40 || columns == 240 || (is_thin && columns > 64 && columns < 128)) continue;
@@ -99,12 +110,12 @@ void add_hopper(Collector& collector, const GemmProblem& problem, bool swapped, 
       config.slabs = problem.math == Math::tf32x3 ? 2
                      : problem.groups_depth()     ? 1
                                                   : deep_slabs(rows, columns);
-      add_hopper_tile(collector, config);
+      add_hopper_tile(collector, problem, config);
       // With two slabs, one's promotion can hide behind the other's wgmmas.
       if (problem.has_block_scales() && config.slabs == 1 && rows <= 128 && columns <= 128) {
         Config deeper = config;
         deeper.slabs = 2;
-        add_hopper_tile(collector, deeper);
+        add_hopper_tile(collector, problem, deeper);
       }
       // A deep stage is wasted on a shallow problem.
       if (problem.math != Math::tf32x3 && config.slabs > 1 && columns % 32 == 0) {

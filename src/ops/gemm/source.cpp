@@ -19,7 +19,10 @@ std::string size_text(bool compiled_in, std::int64_t size, std::string_view othe
 /// Such as jitgemm_bf16_nt_n4096_k7168_wgmma_128x256x1_s4_p2x1.
 std::string entry_name(const GemmProblem& family, const Design& design) {
   const auto letter = [](const Form& form) {
-    return form.layout == Layout::row_major ? 'n' : form.layout == Layout::column_major ? 't' : 's';
+    return form.layout == Layout::row_major      ? 'n'
+           : form.layout == Layout::column_major ? 't'
+           : form.layout == Layout::permuted     ? 'p'
+                                                 : 's';
   };
   std::string name = fmt::format("jitgemm_{}{}{}_{}{}",
                                  family.is_grouped  ? "grouped_"
@@ -53,6 +56,18 @@ std::string statement_of(const GemmProblem& family, const Design& design) {
                      : family.is_dual()
                          ? "Left is a. Half of each tile of right is gate_b^T, and half up_b^T."
                          : "Left is a, and right is b^T.");
+}
+
+std::string input_of(const Side& side, std::string_view element) {
+  if (side.form.layout == Layout::permuted)
+    return fmt::format("Permuted<{}, {}>", spell(side.form.dtype), side.form.block);
+  return side.gathered_rows > 0 ? fmt::format("Gathered<{}>", spell(side.form, element))
+                                : spell(side.form, element);
+}
+
+std::string_view grouping_of(const GemmProblem& family) {
+  if (family.routing.picks_experts) return family.routing.has_expert_map ? "mapped_experts" : "experts";
+  return family.is_grouped ? spell(family.grouping) : "none";
 }
 
 std::string scales_of(const Side& side) {
@@ -105,6 +120,7 @@ namespace jitgemm::kernels {{
   static constexpr int kProducts = {products};
   static constexpr bool kBatched = {batched}, kSwapped = {swapped};
   static constexpr Grouping kGrouping = Grouping::{grouping};
+  static constexpr Delivery kDelivery = Delivery::{delivery};
   using Left = {left};
   using Right = {right};
   using Out = {out};
@@ -149,9 +165,11 @@ Program gemm_program(const GemmProblem& family, const Design& design) {
       arg("rows", size(config.swapped ? family.specialize.n : family.specialize.m, extents.rows)),
       arg("columns", size(config.swapped ? family.specialize.m : family.specialize.n, extents.columns)),
       arg("depth", size(family.specialize.k, extents.depth)), arg("batched", family.batch > 1),
-      arg("products", design.products), arg("swapped", config.swapped),
-      arg("grouping", family.is_grouped ? spell(family.grouping) : "none"),
-      arg("left", spell(design.left.form, element)), arg("right", spell(design.right.form, element)),
+      arg("products", design.products), arg("swapped", config.swapped), arg("grouping", grouping_of(family)),
+      arg("delivery", family.routing.scatters ? "scatter"
+                      : design.adds           ? "add"
+                                              : "store"),
+      arg("left", input_of(design.left, element)), arg("right", input_of(design.right, element)),
       arg("out", spell(design.out)), arg("left_scales", scales_of(design.left)),
       arg("right_scales", scales_of(design.right)), arg("out_scales", out_scales_of(family)),
       arg("piece_columns", design.piece_columns), arg("operand_registers", design.operand_registers),
@@ -186,6 +204,7 @@ GemmProblem family_of(const GemmProblem& problem) {
   if (!problem.specialize.k) family.k = 1;
   family.batch = family.a_batch = family.b_batch = problem.batch > 1 || problem.is_grouped ? 2 : 1;
   if (problem.is_grouped) family.alignment = family.expected_rows = 1;
+  family.routing.gathered_rows = std::min(problem.routing.gathered_rows, 1);
   return family;
 }
 

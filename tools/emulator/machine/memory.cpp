@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "machine/synchronization.hpp"
+#include "ptx/atomic.cuh"
 #include "ptx/cluster.cuh"
 #include "ptx/global.cuh"
 #include "ptx/shared.cuh"
@@ -71,6 +72,17 @@ void model::untyped::store_global(void* address, const void* value, unsigned byt
   enter(__func__, place);
   check_global(address, bytes);
   std::memcpy(address, value, bytes);
+}
+
+void model::untyped::compare_and_swap(void* address, void* expected, const void* desired, unsigned bytes,
+                                      Place place) {
+  enter(__func__, place);
+  check_global(address, bytes);
+  if (std::memcmp(address, expected, bytes) == 0) {
+    std::memcpy(address, desired, bytes);
+  } else {
+    std::memcpy(expected, address, bytes);
+  }
 }
 
 unsigned model::read_counter(const unsigned* counter, Place place) {

@@ -1,0 +1,130 @@
+// Hopper's producer where an operand is gathered or permuted, which the copy engine cannot follow.
+//
+// The whole warpgroup copies that operand and the block scales with cp.async. One of its threads also has the
+// copy engine bring the other operand, if that is plain.
+#pragma once
+
+#include "mainloop/block_scales.cuh"
+#include "mainloop/thread_loader.cuh"
+#include "mainloop/tma_loader.cuh"
+#include "scheduler/group_scheduler.cuh"
+
+namespace jitgemm::kernels {
+
+/// Has TmaLoader's shape, for a tile whose rows come from `kSources` operands in equal parts.
+template <class Tile, int kSources, bool kWholeChunks>
+class WarpgroupLoader {
+ public:
+  JITGEMM_DEVICE WarpgroupLoader(const InputParams* inputs, const std::int32_t* row_tokens)
+      : first_(inputs[0], row_tokens, ptx::thread_index()),
+        last_(inputs[kSources - 1], row_tokens, ptx::thread_index()) {}
+
+  JITGEMM_DEVICE void seek(const BatchIndex& batch, std::uint32_t row, int live_rows, std::uint32_t block,
+                           std::uint32_t depth) {
+    first_.seek(batch, row, live_rows, block * Tile::kDepth, depth);
+    last_.seek(batch, row, live_rows, block * Tile::kDepth, depth);
+  }
+
+  JITGEMM_DEVICE void load_next(ptx::SharedAddress tile) {
+#pragma unroll
+    for (int slab = 0; slab < Tile::kSlabs; ++slab, tile += Tile::kSlabBytes) {
+      first_.template load_part<1>(0, tile);
+      if constexpr (kSources > 1) last_.template load_part<1>(0, tile + Part::kBytes);
+      first_.advance();
+      last_.advance();
+    }
+  }
+
+ private:
+  using Part = OperandTile<typename Tile::Form, Tile::kRows / kSources, 1>;
+  ThreadLoader<Part, kWarpgroupThreads, kWholeChunks> first_, last_;
+};
+
+template <class Config, class LeftTile, class RightTile, class Ring>
+class ThreadProducer {
+ public:
+  /// Each warp arrives at a stage's barrier, and once more the thread that announces the copy engine's bytes.
+  JITGEMM_DEVICE static void run(const GemmParams& params, const Ring& ring, ptx::SharedAddress scales) {
+    const std::uint32_t depth = size_of<Config::kDepth>(params.depth);
+    const std::uint32_t rank = ptx::block_index() % (Config::kClusterRows * Config::kClusterColumns);
+    const bool leads = warp_index() == 0;
+    TmaLoader<LeftTile, Config::kClusterColumns, 1> plain_left(&params.left_map, &params.left,
+                                                               params.left_streams, rank);
+    TmaLoader<RightTile, Config::kClusterRows, Config::kProducts> plain_right(
+        params.right_maps, params.rights, params.right_streams, rank);
+    std::conditional_t<kLeftByThreads, WarpgroupLoader<LeftTile, 1, kWholeChunks>, NoLoader> left(
+        &params.left, params.row_tokens);
+    std::conditional_t<kRightByThreads, WarpgroupLoader<RightTile, Config::kProducts, kWholeChunks>, NoLoader>
+        right(params.rights, params.row_tokens);
+    ScaleLoader<Config, LeftTile::kSlabs, kWarpgroupThreads> scale_loader(params, ptx::thread_index());
+
+    ptx::wait_for_previous_kernel();
+    ptx::allow_next_kernel();
+    typename Ring::Cursor loading, landing;
+#pragma unroll 1
+    for (SchedulerFor<Config> scheduler(params, ptx::block_index()); uniform<Config>(scheduler.has_next());) {
+      const WorkItem item = scheduler.next();
+      const Place& place = item.place;
+      const std::uint32_t blocks = uniform<Config>(item.blocks);
+      plain_left.seek(place.batch, place.row);
+      plain_right.seek(place.batch, place.column);
+      left.seek(place.batch, place.row, place.live_rows, item.first_block, depth);
+      right.seek(place.batch, place.column, place.live_columns, item.first_block, depth);
+      scale_loader.seek(place, item.first_block);
+      finish_all(ring, landing, loading);
+#pragma unroll 1
+      for (std::uint32_t block = 0; block < blocks; ++block) {
+        const ptx::SharedAddress tiles = ring.data(loading.stage), barrier = ring.full_barrier(loading.stage);
+        ring.wait_until_free(loading);
+        if (leads && ptx::elect_one()) {
+          ptx::mbarrier_arrive_and_expect(barrier, params.loaded_bytes);
+          if constexpr (!kLeftByThreads) plain_left.load(item.first_block + block, tiles, barrier);
+          if constexpr (!kRightByThreads)
+            plain_right.load(item.first_block + block, tiles + LeftTile::kBytes, barrier);
+        }
+        left.load_next(tiles);
+        right.load_next(tiles + LeftTile::kBytes);
+        scale_loader.load(scales + loading.stage * LeftTile::kSlabs * ScaleTile<Config>::kSlabBytes);
+        scale_loader.advance(1);
+        ptx::async_copy_commit();
+        loading.advance();
+        if (static_cast<int>(block) >= kLag) finish_one<kLag>(ring, landing);
+      }
+    }
+    finish_all(ring, landing, loading);
+    if (leads) ring.drain(loading);
+  }
+
+ private:
+  static constexpr bool kLeftByThreads = kNeedsThreads<typename Config::Left>;
+  static constexpr bool kRightByThreads = kNeedsThreads<typename Config::Right>;
+  static constexpr bool kWholeChunks =
+      Config::kDepth != kAtRunTime && Config::kDepth % kChunkElements<typename LeftTile::Element> == 0;
+  /// A stage is published this many later, so that copies overlap. Half of the ring is left to those that are
+  /// ready, since the producer publishes nothing while it waits for a free stage.
+  static constexpr int kLag = (Config::kStages - 2) / 2;
+
+  struct NoLoader {
+    JITGEMM_DEVICE NoLoader(const InputParams* /*inputs*/, const std::int32_t* /*row_tokens*/) {}
+    template <class... Arguments>
+    JITGEMM_DEVICE void seek(Arguments... /*arguments*/) {}
+    JITGEMM_DEVICE void load_next(ptx::SharedAddress /*tile*/) {}
+  };
+
+  /// Publishes the oldest stage, once all but the `kPending` latest have landed.
+  template <int kPending>
+  JITGEMM_DEVICE static void finish_one(const Ring& ring, typename Ring::Cursor& landing) {
+    ptx::async_copy_wait<kPending>();
+    ptx::fence_for_async_proxy();
+    ring.publish(landing);
+    landing.advance();
+  }
+
+  JITGEMM_DEVICE static void finish_all(const Ring& ring, typename Ring::Cursor& landing,
+                                        typename Ring::Cursor end) {
+#pragma unroll 1
+    while (landing.stage != end.stage) finish_one<0>(ring, landing);
+  }
+};
+
+}  // namespace jitgemm::kernels
