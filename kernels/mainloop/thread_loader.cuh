@@ -33,7 +33,8 @@ class ThreadLoader {
     const std::uint32_t own_row = Tile::kDepthIsContiguous ? line_ : along;
     const std::uint32_t own_depth = first + (Tile::kDepthIsContiguous ? along : line_);
     row_ = row + own_row;
-    source_ = MatrixPointer<Form>(view_, batch, kNeedsThreads<Form> ? 0 : row_, own_depth * kDepthStep);
+    source_ = MatrixPointer<Form>(view_, batch, Form::kGathered ? 0 : row_ - row_ % kDepthStep,
+                                  own_depth * kDepthStep + row_ % kDepthStep * kUnitElements);
     live_rows_ = live_rows - static_cast<int>(own_row);
     live_depth_ = static_cast<int>(end - own_depth);
     if constexpr (kHoldsTokens) {
@@ -110,11 +111,10 @@ class ThreadLoader {
   [[nodiscard]] JITGEMM_DEVICE const Element* first_element(int pass) const {
     if constexpr (Form::kGathered) {
       return source_.at(kHoldsTokens ? tokens_[pass] : read_token(pass), 0);
-    } else if constexpr (Form::kRowsTogether > 0) {
-      const std::uint32_t row = row_ + rows_on(pass);
-      return source_.at(row - row % kDepthStep, row % kDepthStep * kUnitElements);
     } else {
-      return source_.at(rows_on(pass), depth_on(pass));
+      // A tile holds whole sets of permuted rows, or lies within one, so the two offsets simply add up.
+      const int in_set = rows_on(pass) % kDepthStep;
+      return source_.at(rows_on(pass) - in_set, depth_on(pass) + in_set * kUnitElements);
     }
   }
 

@@ -158,6 +158,8 @@ const char* why_illegal_for_routing(const Design& design, const Routing& routing
        {std::pair<const Side*, int>{&design.left, config.tile_rows}, {&design.right, design.out_columns()}}) {
     if (side->needs_threads() && (side->sharing_blocks > 1 || rows % kLinesPerPass != 0))
       return "threads load a gathered or permuted operand 16 rows at a time, for their own block";
+    if (side->form.layout == Layout::permuted && rows % side->form.block != 0 && side->form.block % rows != 0)
+      return "a tile holds whole sets of permuted rows";
   }
   return nullptr;
 }
