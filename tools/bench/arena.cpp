@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 #include <cstring>
-#include <numeric>
 #include <random>
 
 #include "bench/elements.hpp"
@@ -25,9 +24,15 @@ double deviation_of(DType dtype) {
   return size_of(dtype) == 1 ? largest_finite(dtype) / kDeviationsInRange : 1;
 }
 
+std::span<const std::int32_t> indices_of(const Data& data, std::size_t set) {
+  const std::span all(data.indices);
+  const std::size_t length = std::min(data.operand.bytes / sizeof(std::int32_t), all.size());
+  return all.subspan(set * length % all.size(), length);
+}
+
 }  // namespace
 
-Arena::Pool::Pool(const Gpu& gpu, DType dtype, std::optional<DType> scales)
+Arena::Pool::Pool(const Gpu& gpu, DType dtype, std::optional<DType> scales, int exponent)
     : values(kPoolGrains * kGrain), memory(gpu) {
   std::mt19937_64 random(static_cast<std::uint64_t>(dtype));
   std::normal_distribution<double> normal;
@@ -38,8 +43,9 @@ Arena::Pool::Pool(const Gpu& gpu, DType dtype, std::optional<DType> scales)
   const std::size_t size = size_of(dtype);
   std::vector<std::byte> bytes(values.size() * size);
   for (std::size_t index = 0; index < values.size(); ++index) {
-    const std::uint32_t bits = encode(dtype, scales ? std::exp2(octaves(random)) / deviation
-                                                    : std::clamp(normal(random) * deviation, -limit, limit));
+    const double value = scales ? std::exp2(octaves(random)) / deviation
+                                : std::clamp(normal(random) * deviation, -limit, limit);
+    const std::uint32_t bits = encode(dtype, std::ldexp(value, exponent));
     std::memcpy(&bytes[index * size], &bits, size);
     values[index] = static_cast<float>(decode(dtype, bits));
   }
@@ -49,7 +55,9 @@ Arena::Pool::Pool(const Gpu& gpu, DType dtype, std::optional<DType> scales)
 
 Contents Arena::pour(const Data& data, std::size_t number, CUdeviceptr region, std::size_t region_bytes) {
   const DType dtype = data.operand.dtype;
-  const Pool& pool = pools_.try_emplace({dtype, data.scales}, gpu_, dtype, data.scales).first->second;
+  const Pool& pool =
+      pools_.try_emplace({dtype, data.scales, data.exponent}, gpu_, dtype, data.scales, data.exponent)
+          .first->second;
   const Contents contents{pool.values, number * kGrainsBetweenOperands % kPoolGrains * kGrain};
   std::size_t from = contents.start * size_of(dtype);
   for (std::size_t done = 0; done < region_bytes; from = 0) {
@@ -69,7 +77,12 @@ Rotation Arena::fill(const std::vector<Data>& operands, std::size_t sets) {
         (data.operand.bytes / kOperandAlignment + 1) * kOperandAlignment;
     ++index;
   }
-  memory_.reserve(sets * std::reduce(spacings.begin(), spacings.end()));
+  const auto region_bytes = [&](std::size_t index) {
+    return (operands[index].is_shared ? 1 : sets) * spacings[index];
+  };
+  std::size_t total = 0;
+  for (std::size_t index = 0; index < operands.size(); ++index) total += region_bytes(index);
+  memory_.reserve(total);
 
   Rotation rotation{std::vector<Pointers>(sets), {}};
   CUdeviceptr region = memory_.address();
@@ -84,15 +97,15 @@ Rotation Arena::fill(const std::vector<Data>& operands, std::size_t sets) {
       contents.start += distance / size_of(data.operand.dtype);
     } else {
       for (std::size_t set = 0; set < sets; ++set) {
-        const CUdeviceptr address = region + set * spacings[index];
+        const CUdeviceptr address = region + (data.is_shared ? 0 : set * spacings[index]);
         rotation.sets[set].push_back(pointer_to(address));
-        if (!data.indices.empty()) gpu_.upload(address, std::as_bytes(std::span(data.indices)));
+        if (!data.indices.empty()) gpu_.upload(address, std::as_bytes(indices_of(data, set)));
       }
       if (!data.operand.is_output && data.indices.empty())
-        contents = pour(data, index, region, sets * spacings[index]);
+        contents = pour(data, index, region, region_bytes(index));
     }
     rotation.contents.push_back(contents);
-    region += sets * spacings[index];
+    region += region_bytes(index);
   }
   gpu_.synchronize();
   return rotation;

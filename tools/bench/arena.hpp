@@ -6,7 +6,7 @@
 #include <map>
 #include <optional>
 #include <span>
-#include <utility>
+#include <tuple>
 #include <vector>
 
 #include <jitgemm/problem.hpp>
@@ -31,10 +31,14 @@ struct Data {
   Operand operand;
   /// Makes it positive factors that bring values of this type back to a deviation of about 1.
   std::optional<DType> scales = {};
-  /// Makes it these integers.
+  /// Makes it these integers. If they would fill it several times, the sets take turns with each filling.
   std::vector<std::int32_t> indices = {};
   /// Puts it right after that earlier input, so that the two are also one array. Both are filled alike.
   std::optional<std::size_t> follows = {};
+  /// Multiplies its values by 2 to this power.
+  int exponent = 0;
+  /// Gives all the sets one copy, for an input of which each call reads another part.
+  bool is_shared = false;
 };
 
 /// One pointer for each of a problem's operands.
@@ -59,7 +63,7 @@ class Arena {
 
  private:
   struct Pool {
-    Pool(const Gpu& gpu, DType dtype, std::optional<DType> scales);
+    Pool(const Gpu& gpu, DType dtype, std::optional<DType> scales, int exponent);
 
     std::vector<float> values;
     Buffer memory;
@@ -70,7 +74,7 @@ class Arena {
 
   const Gpu& gpu_;
   Buffer memory_;
-  std::map<std::pair<DType, std::optional<DType>>, Pool> pools_;
+  std::map<std::tuple<DType, std::optional<DType>, int>, Pool> pools_;
 };
 
 /// How many sets make calls that each touch `call_bytes` total over `total_bytes`, but at most 1024.

@@ -53,8 +53,8 @@ Bench::Setting& Bench::set_up(const Operation& operation) {
   keys.erase("config");
   if (setting_ && setting_->problem == keys.dump()) return *setting_;
   setting_.reset();
-  const Rotation rotation =
-      arena_.fill(operation.data(), sets_for(operation.work().bytes, method_.rotation_bytes));
+  const std::size_t sets = sets_for(operation.work().bytes, method_.rotation_bytes);
+  const Rotation rotation = arena_.fill(operation.data(), std::max(sets, operation.least_sets()));
   return setting_.emplace(Setting{keys.dump(), rotation, operation.reference(gpu_, rotation)});
 }
 

@@ -3,12 +3,14 @@
 #include <algorithm>
 
 #include "bench/gemm/operation.hpp"
+#include "bench/moe/operation.hpp"
 #include "bench/quantize/operation.hpp"
 
 namespace jitgemm::bench {
 
 std::unique_ptr<const Operation> operation_of(const Problem& problem) {
   if (keys_of(problem).at("op") == "quantize") return quantize_operation(problem);
+  if (keys_of(problem).at("op") == "fused_moe") return moe_operation(problem);
   return gemm_operation(problem);
 }
 

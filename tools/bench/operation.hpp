@@ -46,6 +46,8 @@ class Operation {
   [[nodiscard]] virtual Work work() const = 0;
   /// In the order of Problem::operands().
   [[nodiscard]] virtual std::vector<Data> data() const = 0;
+  /// The fewest sets of operands that a timing takes turns with.
+  [[nodiscard]] virtual std::size_t least_sets() const { return 1; }
   [[nodiscard]] virtual Reference reference(const Gpu& gpu, const Rotation& rotation) const = 0;
   [[nodiscard]] virtual std::optional<Peer> peer(const Gpu& /*gpu*/, const Blas& /*blas*/,
                                                  const Rotation& /*rotation*/) const {
