@@ -13,6 +13,7 @@
 #include "bench/elements.hpp"
 #include "bench/gemm/blas_form.hpp"
 #include "bench/gemm/peer.hpp"
+#include "bench/moe/layer.hpp"
 #include "bench/reference.hpp"
 #include "bench/report.hpp"
 #include "support/backend.hpp"
@@ -167,6 +168,16 @@ INSTANTIATE_TEST_SUITE_P(
                                    R"("k": 64, "mode": "offsets", "bias": true)",
                                    R"("m": 48, "mode": "depth", "layout": "tn")"})));
 
+INSTANTIATE_TEST_SUITE_P(
+    Moe, BenchAccepts,
+    ::testing::ValuesIn(each_with(
+        R"("op": "fused_moe", "experts": 4, "topk": 2, "hidden": 256, "inter": 128)",
+        {R"("tokens": 70, "skew": 90)", R"("tokens": 2, "dtype": "e4m3", "scaling": "block")",
+         R"("tokens": 70, "dtype": "e4m3", "scaling": "block", "w2_bias": true, "combine": "atomic")",
+         R"("tokens": 20, "dtype": "i8", "w1_smooth": true, "w2_smooth": true, "gating": "gate_only")",
+         R"("tokens": 20, "dtype": "f16", "w1_order": "permuted_16", "w2_order": "permuted_32", "expert_map": 6)",
+         R"("tokens": 3, "gating": "interleaved", "activation": "clamped_swiglu", "w1_bias": true, "weight_on_input": true)"})));
+
 INSTANTIATE_TEST_SUITE_P(Dual, BenchAccepts,
                          ::testing::ValuesIn(each_with(
                              R"("op": "dual_gemm", "m": 40, "n": 256, "k": 256)",
@@ -224,6 +235,37 @@ TEST_F(BenchOnDevice, TheCheckCatchesAWrongScaleGroupOrFunction) {
   EXPECT_TRUE(catches(R"("op": "dual_gemm", "k": 64)", R"("activation": "silu")", R"("activation": "gelu")"));
   EXPECT_TRUE(catches(R"("k": 64, "inputs": "x")", R"("epilogue": "acc + x")", R"("epilogue": "acc - x")"));
   EXPECT_TRUE(catches(R"("op": "quantize")", R"("power_of_two": false)", R"("power_of_two": true)"));
+}
+
+TEST_F(BenchOnDevice, TheCheckCatchesAWrongLayer) {
+  const auto catches = [&](const char* shared, const char* computed) {
+    const auto with = [&](const char* keys) {
+      return Problem::parse(fmt::format(
+          R"({{"op": "fused_moe", "tokens": 2, "experts": 4, "topk": 2, "hidden": 256, "inter": 128, {}{}}})",
+          shared, keys));
+    };
+    return !deviation(with(""), with(computed)).is_within_bound();
+  };
+  EXPECT_TRUE(catches(R"("dtype": "bf16")", R"(, "activation": "gelu")"));
+  EXPECT_TRUE(catches(R"("dtype": "e4m3", "scaling": "block")", R"(, "weight_on_input": true)"));
+}
+
+TEST(BenchMoe, RoutesTokensToDistinctExpertsWithTheSkewAskedFor) {
+  const auto share_of_first_two = [](int skew) {
+    constexpr int kTokens = 2000, kTopk = 4;
+    const MoeLayer layer(Problem::parse(fmt::format(
+        R"({{"op": "fused_moe", "tokens": {}, "topk": {}, "experts": 64, "hidden": 8, "inter": 8, "skew": {}}})",
+        kTokens, kTopk, skew)));
+    double share = 0;
+    for (auto first = layer.ids.begin(); first != layer.ids.end(); first += kTopk) {
+      const std::set<int> ids(first, first + kTopk);
+      EXPECT_EQ(ids.size(), kTopk);
+      if (ids.contains(0) && ids.contains(1)) share += 1.0 / kTokens;
+    }
+    return share;
+  };
+  EXPECT_NEAR(share_of_first_two(90), 0.9, 0.03);
+  EXPECT_LT(share_of_first_two(0), 0.02);
 }
 
 /// Does a BLAS's part with gemm(), so that what follows it can be tested on any device.

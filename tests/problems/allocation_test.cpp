@@ -1,4 +1,5 @@
 // Every warm call analyses its arguments, so that must never touch the heap.
+#include "ops/moe/call.hpp"
 #include "problems/fixture.hpp"
 
 namespace {
@@ -40,6 +41,21 @@ TEST(Analysis, AllocatesNothing) {
       GroupedGemm{a, b, out, Grouping::counts, {address(7), DType::i32, {2}}, {.custom = custom}, a_scale});
   expect_no_allocation(
       DualGemm{.a = a, .gate = {b}, .up = {b}, .out = out, .a_scale = a_scale, .custom = custom});
+}
+
+TEST(Analysis, AllocatesNothingForAMixtureOfExperts) {
+  const Output x{address(0), DType::bf16, {4, 128}};
+  const FusedMoe layer{.x = x,
+                       .w1 = {{address(1), DType::i8, {2, 64, 128}}, {{address(2), DType::f32, {2, 64, 1}}}},
+                       .w2 = {{address(3), DType::i8, {2, 128, 32}}, {{address(4), DType::f32, {1}}}},
+                       .ids = {address(5), DType::i32, {4, 2}},
+                       .weights = {address(6), DType::f32, {4, 2}},
+                       .out = x,
+                       .expert_map = {address(7), DType::i32, {8}},
+                       .schedule = {.sequence = {8, 4}}};
+  const std::size_t before = allocations;
+  EXPECT_EQ(ops::moe::analyze(layer, {}).problem.inter, 32);
+  EXPECT_EQ(allocations - before, 0);
 }
 
 }  // namespace
