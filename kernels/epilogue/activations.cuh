@@ -44,4 +44,9 @@ JITGEMM_DEVICE float clamped_swiglu(float gate, float up, float limit, float alp
   return gate * sigmoid(alpha * gate) * (up + beta);
 }
 
+JITGEMM_DEVICE float step_swiglu(float gate, float up, float limit) {
+  gate = silu(gate);
+  return (gate > limit ? limit : gate) * (up > limit ? limit : up < -limit ? -limit : up);
+}
+
 }  // namespace jitgemm::kernels

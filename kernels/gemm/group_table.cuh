@@ -6,51 +6,36 @@
 
 #include "params/groups.cuh"
 #include "ptx/global.cuh"
-#include "ptx/shared.cuh"
 #include "std/algorithm.cuh"
-#include "tile/fragment.cuh"
+#include "tile/running_total.cuh"
 
 namespace jitgemm::kernels {
 
-/// A running sum or maximum over the block's threads, which carries on from one call to the next.
-template <bool kIsMaximum>
-class RunningTotal {
- public:
-  JITGEMM_DEVICE explicit RunningTotal(std::uint32_t start) : total_(start) {}
+JITGEMM_DEVICE std::uint32_t divide_up(std::uint32_t a, std::uint32_t b) { return (a + b - 1) / b; }
 
-  /// Takes in each thread's value, and returns the total of all that came before this thread's.
-  JITGEMM_DEVICE std::uint32_t before(std::uint32_t value) {
-    constexpr int kWarps = kGroupTableThreads / kWarpThreads;
-    static_assert(kWarps * sizeof(value) <= kGroupTableSharedBytes);
-    const std::uint32_t lane = lane_index(), warp = warp_index();
-#pragma unroll
-    for (std::uint32_t distance = 1; distance < kWarpThreads; distance *= 2) {
-      const std::uint32_t earlier = ptx::shuffle(value, (lane - distance) % kWarpThreads);
-      if (lane >= distance) value = join(value, earlier);
-    }
-    ptx::sync_block();
-    if (lane == kWarpThreads - 1) ptx::store_shared(ptx::shared_base() + warp * sizeof(value), value);
-    ptx::sync_block();
+JITGEMM_DEVICE void write_band(const GroupTableParams& params, std::uint32_t slot, const Band& band) {
+  auto* halves = reinterpret_cast<Words<4>*>(params.table->bands() + slot);
+  ptx::store_global(halves, Words<4>{{band.group, band.begin, band.used_end, band.end}});
+  ptx::store_global(halves + 1, Words<4>{{band.first_slot, band.height}});
+}
 
-    const std::uint32_t in_warp = ptx::shuffle(value, (lane - 1) % kWarpThreads);
-    std::uint32_t result = 0;
-#pragma unroll
-    for (std::uint32_t other = 0; other < kWarps; ++other) {
-      if (other == warp) result = lane == 0 ? total_ : join(total_, in_warp);
-      total_ = join(total_, ptx::load_shared<std::uint32_t>(ptx::shared_base() + other * sizeof(value)));
-    }
-    return result;
+/// Every thread brings a range of tokens, which may be empty. Its slots follow those that `slots` has counted,
+/// in bands of about equal height.
+template <int kThreads>
+JITGEMM_DEVICE void append_bands(const GroupTableParams& params, Band range, RunningTotal<kThreads>& slots) {
+  const std::uint32_t count = divide_up(range.end - range.begin, params.slot_tokens);
+  const std::uint32_t first_slot = slots.before(count);
+  if (count == 0) return;
+  const std::uint32_t height = divide_up(count, divide_up(count, params.band_height));
+#pragma unroll 1
+  for (std::uint32_t done = 0; done < count; done += height) {
+    range.first_slot = first_slot + done;
+    range.height = std::min(height, count - done);
+#pragma unroll 1
+    for (std::uint32_t i = 0; i < range.height; ++i) write_band(params, range.first_slot + i, range);
+    range.begin += height * params.slot_tokens;
   }
-
-  [[nodiscard]] JITGEMM_DEVICE std::uint32_t total() const { return total_; }
-
- private:
-  JITGEMM_DEVICE static std::uint32_t join(std::uint32_t a, std::uint32_t b) {
-    return kIsMaximum ? std::max(a, b) : a + b;
-  }
-
-  std::uint32_t total_;
-};
+}
 
 template <Grouping kGrouping>
 class GroupTableWriter {
@@ -68,10 +53,9 @@ class GroupTableWriter {
         entries_(kGrouping == Grouping::ids ? divide_up(params.extent, params.alignment) : params.groups),
         highest_(params.has_start ? read_position(0) : 0) {}
 
-  JITGEMM_DEVICE static std::uint32_t divide_up(std::uint32_t a, std::uint32_t b) { return (a + b - 1) / b; }
-
   JITGEMM_DEVICE void write() {
-    RunningTotal<false> slots(0);
+    static_assert(kGroupTableThreads / kWarpThreads * sizeof(std::uint32_t) <= kGroupTableSharedBytes);
+    RunningTotal<kGroupTableThreads> slots(0);
 #pragma unroll 1
     for (std::uint32_t first = 0; first < entries_; first += kGroupTableThreads) {
       const std::uint32_t entry = first + ptx::thread_index();
@@ -79,10 +63,9 @@ class GroupTableWriter {
                          : kGrouping == Grouping::counts ? range_from_counts(entry)
                                                          : range_from_offsets(entry);
       if constexpr (kGrouping == Grouping::depth) {
-        if (entry < entries_) write_band(entry, range);
+        if (entry < entries_) write_band(params_, entry, range);
       } else {
-        const std::uint32_t count = divide_up(range.end - range.begin, params_.slot_tokens);
-        write_bands(range, slots.before(count), count);
+        append_bands(params_, range, slots);
       }
     }
     ptx::store_global(&params_.table->slots, slots.total(), ptx::thread_index() == 0);
@@ -145,29 +128,9 @@ class GroupTableWriter {
     return begin;
   }
 
-  /// Cuts a range's slots into bands of about equal height.
-  JITGEMM_DEVICE void write_bands(Band range, std::uint32_t first_slot, std::uint32_t count) const {
-    if (count == 0) return;
-    const std::uint32_t height = divide_up(count, divide_up(count, params_.band_height));
-#pragma unroll 1
-    for (std::uint32_t done = 0; done < count; done += height) {
-      range.first_slot = first_slot + done;
-      range.height = std::min(height, count - done);
-#pragma unroll 1
-      for (std::uint32_t i = 0; i < range.height; ++i) write_band(range.first_slot + i, range);
-      range.begin += height * params_.slot_tokens;
-    }
-  }
-
-  JITGEMM_DEVICE void write_band(std::uint32_t slot, const Band& band) const {
-    auto* halves = reinterpret_cast<Words<4>*>(params_.table->bands() + slot);
-    ptx::store_global(halves, Words<4>{{band.group, band.begin, band.used_end, band.end}});
-    ptx::store_global(halves + 1, Words<4>{{band.first_slot, band.height}});
-  }
-
   const GroupTableParams& params_;
   std::uint32_t entries_;
-  RunningTotal<true> highest_;
+  RunningTotal<kGroupTableThreads, /*kIsMaximum=*/true> highest_;
 };
 
 }  // namespace jitgemm::kernels

@@ -68,6 +68,11 @@ JITGEMM_DEVICE void store_shared(SharedAddress address, T value) {
   }
 }
 
+/// Atomically adds one to a 32-bit word, if `live`. From sm_80, lanes that name one word cost no more than one.
+JITGEMM_DEVICE void increment_shared(SharedAddress address, bool live) {
+  if (live) asm volatile("red.shared.add.u32 [%0], 1;" ::"r"(address) : "memory");
+}
+
 /// Stores four 8x8 matrices of 16-bit values, one from each word. Lane l holds columns 2(l%4) and 2(l%4)+1 of
 /// row l/4 of each, and gives the address of row l%8 of matrix l/8. With `kTranspose` it holds rows 2(l%4)
 /// and 2(l%4)+1 of column l/4. The whole warp calls it. Needs sm_90.

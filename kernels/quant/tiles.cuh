@@ -57,23 +57,26 @@ JITGEMM_DEVICE void store_columns(const QuantizeParams& params, const Patch<Conf
 }
 
 template <class Config>
+JITGEMM_DEVICE void quantize_tile(const QuantizeParams& params, std::uint32_t tile) {
+  Patch<Config> patch(params, tile);
+  patch.template load<Config::kEvictsInput>(params.in);
+  const auto inverses = scale_patch(params, patch);
+  const auto scaled = [&](int row, int column) { return patch.chunks[row][column] * inverses.at(row, column); };
+  if constexpr (Config::Out::kLayout == Layout::column_major) {
+    store_columns(params, patch, scaled);
+  } else {
+    store_rows(params.out, patch, scaled);
+  }
+}
+
+template <class Config>
 JITGEMM_DEVICE void quantize_tiles(const QuantizeParams& params) {
   ptx::wait_for_previous_kernel();
   ptx::allow_next_kernel();
 #pragma unroll 1
   for (std::uint32_t turn = ptx::block_index(); turn < params.tiles; turn += ptx::block_count()) {
     // A second pass runs backward, to start with what the first one left in L2.
-    Patch<Config> patch(params, takes_two_passes(Config::kCover) ? params.tiles - 1 - turn : turn);
-    patch.template load<Config::kEvictsInput>(params.in);
-    const auto inverses = scale_patch(params, patch);
-    const auto scaled = [&](int row, int column) {
-      return patch.chunks[row][column] * inverses.at(row, column);
-    };
-    if constexpr (Config::Out::kLayout == Layout::column_major) {
-      store_columns(params, patch, scaled);
-    } else {
-      store_rows(params.out, patch, scaled);
-    }
+    quantize_tile<Config>(params, takes_two_passes(Config::kCover) ? params.tiles - 1 - turn : turn);
   }
 }
 

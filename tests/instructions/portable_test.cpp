@@ -57,6 +57,16 @@ extern "C" __global__ void every_width(const __grid_constant__ Params p) {
   ptx::store_global(p.out + 8, ptx::shared_base() % 1024);
 }
 
+// The first arguments[0] threads each count toward one of three words.
+extern "C" __global__ void tally(const __grid_constant__ Params p) {
+  const unsigned thread = ptx::thread_index();
+  if (thread < 3) ptx::store_shared(ptx::shared_base() + thread * 4, 1000U);
+  ptx::sync_block();
+  ptx::increment_shared(ptx::shared_base() + thread % 3 * 4, thread < p.arguments[0]);
+  ptx::sync_block();
+  if (thread < 3) ptx::store_global(p.out + thread, ptx::load_shared<unsigned>(ptx::shared_base() + thread * 4));
+}
+
 extern "C" __global__ void last_use(const __grid_constant__ Params p) {
   const unsigned thread = ptx::thread_index();
   ptx::store_global(reinterpret_cast<Words<4>*>(p.out) + thread,
@@ -225,6 +235,11 @@ TEST_F(Portable, AtomicAdditionsAllCount) {
   constexpr std::array kSums{0x43400000U, 0x5A005A00U, 0x43404340U};
   EXPECT_EQ(run({.kernel = "atomics", .blocks = 2, .threads = 32, .out = Words(12, 0)}),
             words_from(12, [&](unsigned i) { return kSums.at(i / 4); }));
+}
+
+TEST_F(Portable, EveryLiveIncrementOfSharedMemoryCounts) {
+  EXPECT_EQ(run({.kernel = "tally", .threads = 128, .arguments = {100}, .out = Words(3, kUntouched)}),
+            (Words{1034, 1033, 1033}));
 }
 
 TEST_F(Portable, ADeadStoreWritesNothing) {

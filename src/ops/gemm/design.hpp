@@ -90,4 +90,7 @@ struct Design {
 /// The legal designs that are worth considering for a family.
 std::vector<Design> search_space(const GemmProblem& problem, const Hardware& hardware);
 
+/// If there are none, the rule that the plainest config breaks.
+const char* why_nothing_fits(const GemmProblem& problem, const Hardware& hardware);
+
 }  // namespace jitgemm::ops::gemm

@@ -70,12 +70,16 @@ std::vector<Design> select_menu(const GemmProblem& problem, const Hardware& hard
                                 const std::vector<Design>& designs) {
   // Two alignments of a family, with their packing kernels, must stay within 32 kernels.
   constexpr std::size_t kMaxDesigns = 14;
+  return select_menu(sample_problems(problem), hardware, designs, kMaxDesigns);
+}
+
+std::vector<Design> select_menu(const std::vector<GemmProblem>& samples, const Hardware& hardware,
+                                const std::vector<Design>& designs, std::size_t most) {
   // A design must make some sizes this much faster, summed over the samples, to be worth a compile.
   constexpr double kLeastGain = 0.01;
   constexpr double kHopeless = 100;
 
   // loss[d][s] is design d's time on sample s over the best design's.
-  const std::vector<GemmProblem> samples = sample_problems(problem);
   std::vector<std::vector<double>> loss(designs.size(), std::vector<double>(samples.size()));
   for (std::size_t s = 0; s < samples.size(); ++s) {
     double best = std::numeric_limits<double>::max();
@@ -89,7 +93,7 @@ std::vector<Design> select_menu(const GemmProblem& problem, const Hardware& hard
 
   std::vector<Design> menu;
   std::vector<double> menu_loss(samples.size(), 2 * kHopeless);
-  while (menu.size() < kMaxDesigns) {
+  while (menu.size() < most) {
     std::size_t winner = 0;
     double winner_gain = 0;
     for (std::size_t d = 0; d < designs.size(); ++d) {

@@ -28,6 +28,8 @@ class GemmPlan final : public Plan {
   /// The steps of a call that poses this plan's problem. It allocates nothing.
   void bind(const Call& call, const Scratch& scratch, Steps& steps) const;
 
+  [[nodiscard]] const Design& design() const { return design_; }
+
   /// What the kernel that finds the groups needs to know, for a caller that has Routing::has_table.
   [[nodiscard]] kernels::GroupTableParams group_table(const Groups& groups, const Scratch& scratch) const;
 

@@ -16,15 +16,6 @@ Hardware hardware_for(const GemmProblem& problem, const Target& target) {
   return hardware;
 }
 
-/// If nothing is legal, what is wrong with this config is the cause.
-Config plainest_config(const GemmProblem& problem, Engine engine) {
-  const int columns = problem.out_scale.present() ? kernels::kScaleBlock : 64;
-  return {.tile_rows = 64,
-          .tile_columns = static_cast<std::int16_t>(columns * problem.present_products().size()),
-          .row_parts = static_cast<std::int16_t>(engine == Engine::wgmma ? 1 : 4),
-          .engine = engine};
-}
-
 /// The pinned design, or else every one worth considering. It is never empty.
 std::vector<Design> designs_for(const GemmProblem& problem, const Target& target) {
   const Hardware hardware = hardware_for(problem, target);
@@ -37,10 +28,8 @@ std::vector<Design> designs_for(const GemmProblem& problem, const Target& target
   }
   std::vector<Design> designs = search_space(problem, hardware);
   if (designs.empty()) {
-    const bool is_free = problem.engine == Engine::automatic;
-    const Config plainest = plainest_config(problem, is_free ? Engine::simt : problem.engine);
-    const char* rule = Design(problem, hardware, plainest).why_illegal(problem, hardware);
-    if (is_free)
+    const char* rule = why_nothing_fits(problem, hardware);
+    if (problem.engine == Engine::automatic)
       fail(ErrorCode::unsupported, "no kernel can serve {} on {}: {}", to_json(problem), target.to_string(),
            rule);
     fail(ErrorCode::unsupported,

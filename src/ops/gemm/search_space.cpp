@@ -196,4 +196,15 @@ std::vector<Design> search_space(const GemmProblem& problem, const Hardware& har
   return std::move(collector.designs);
 }
 
+const char* why_nothing_fits(const GemmProblem& problem, const Hardware& hardware) {
+  const Engine engine = problem.engine == Engine::automatic ? Engine::simt : problem.engine;
+  const int columns = problem.out_scale.present() ? kernels::kScaleBlock : 64;
+  const Config plainest{.tile_rows = 64,
+                        .tile_columns = static_cast<Number>(columns * problem.present_products().size()),
+                        .row_parts = static_cast<Number>(engine == Engine::wgmma ? 1 : 4),
+                        .engine = engine};
+  const char* rule = Design(problem, hardware, plainest).why_illegal(problem, hardware);
+  return rule != nullptr ? rule : "its options exclude one another";
+}
+
 }  // namespace jitgemm::ops::gemm

@@ -1,1 +1,15 @@
-target_sources(jitgemm_objects PRIVATE call.cpp json.cpp operands.cpp problem.cpp unplanned.cpp)
+target_sources(jitgemm_objects PRIVATE
+  arguments.cpp
+  call.cpp
+  config.cpp
+  describe.cpp
+  json.cpp
+  operands.cpp
+  plan.cpp
+  planner.cpp
+  problem.cpp
+  products.cpp
+  search_space.cpp
+  source.cpp
+  workspace.cpp
+)

@@ -31,6 +31,11 @@ void store_shared(SharedAddress address, T value, Place place = here()) {
   untyped::store_shared(address, &value, sizeof(T), place);
 }
 
+/// A block's threads take turns, so nothing comes between the load and the store.
+inline void increment_shared(SharedAddress address, bool live, Place place = here()) {
+  if (live) store_shared(address, load_shared<std::uint32_t>(address, place) + 1, place);
+}
+
 template <bool kTranspose = false>
 void store_matrices(SharedAddress row_address, kernels::Words<4> words, Place place = here()) {
   untyped::store_matrices(row_address, words, kTranspose, place);
