@@ -223,7 +223,8 @@ void GemmPlan::bind(const Call& call, const Scratch& scratch, Steps& steps) cons
   params.rows = narrow(extents_.rows);
   params.columns = narrow(extents_.columns);
   params.depth = narrow(extents_.depth);
-  if (problem_.batch > 1 || problem_.is_grouped) params.batch = batch_shape(call.batch_sizes);
+  if (problem_.batch > 1 || problem_.is_grouped || problem_.routing.picks_experts)
+    params.batch = batch_shape(call.batch_sizes);
   params.early_blocks = early_blocks_;
   params.left_streams = left_streams_;
   params.right_streams = right_streams_;

@@ -202,7 +202,8 @@ GemmProblem family_of(const GemmProblem& problem) {
   if (!problem.specialize.m) family.m = 1;
   if (!problem.specialize.n) family.n = 1;
   if (!problem.specialize.k) family.k = 1;
-  family.batch = family.a_batch = family.b_batch = problem.batch > 1 || problem.is_grouped ? 2 : 1;
+  const bool is_batched = problem.batch > 1 || problem.is_grouped || problem.routing.picks_experts;
+  family.batch = family.a_batch = family.b_batch = is_batched ? 2 : 1;
   if (problem.is_grouped) family.alignment = family.expected_rows = 1;
   family.routing.gathered_rows = std::min(problem.routing.gathered_rows, 1);
   return family;

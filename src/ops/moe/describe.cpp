@@ -14,17 +14,19 @@ std::string_view describe_path(Path path) {
 }
 
 std::string_view describe_gating(Gating gating) {
-  constexpr auto kTexts = std::to_array<std::string_view>({"gate + up, stacked, in one dual product",
-                                                           "gate + up, interleaved, in one dual product", "gate only"});
+  constexpr auto kTexts =
+      std::to_array<std::string_view>({"gate + up, stacked, in one dual product",
+                                       "gate + up, interleaved, in one dual product", "gate only"});
   return kTexts.at(static_cast<std::size_t>(gating));
 }
 
 std::string describe_quantization(const MoeProblem& problem) {
   if (!problem.is_quantized()) return "none";
-  return fmt::format("to {} {}; x {}, and y {}", jitgemm::name_of(problem.w1.b.dtype),
-                     problem.has_block_scales() ? "in blocks of 128" : "row by row",
-                     problem.has_block_scales() ? "in the first launch" : "by its own kernel",
-                     first_product_quantizes(problem) ? "in the first product's epilogue" : "by its own kernel, in place");
+  return fmt::format(
+      "to {} {}; x {}, and y {}", jitgemm::name_of(problem.w1.b.dtype),
+      problem.has_block_scales() ? "in blocks of 128" : "row by row",
+      problem.has_block_scales() ? "in the first launch" : "by its own kernel",
+      first_product_quantizes(problem) ? "in the first product's epilogue" : "by its own kernel, in place");
 }
 
 std::string describe_smoothing(const MoeProblem& problem) {
@@ -43,7 +45,8 @@ std::string_view describe_combine(Combine combine) {
 }
 
 std::string describe_order(const Form& weights) {
-  return weights.layout == Layout::permuted ? fmt::format("permuted, {} rows together", weights.block) : "plain";
+  return weights.layout == Layout::permuted ? fmt::format("permuted, {} rows together", weights.block)
+                                            : "plain";
 }
 
 /// A size is the width of one product's results and the depth of the other.
@@ -87,16 +90,19 @@ std::string MoePlan::describe() const {
   text += fmt::format("quantised: {}\n", describe_quantization(problem_));
   text += fmt::format("smoothing: {}\n", describe_smoothing(problem_));
   text += fmt::format("combine:   {}\n", describe_combine(problem_.combine));
-  text += fmt::format("weights:   w1 is {}; w2 is {}\n", describe_order(problem_.w1.b), describe_order(problem_.w2.b));
+  text += fmt::format("weights:   w1 is {}; w2 is {}\n", describe_order(problem_.w1.b),
+                      describe_order(problem_.w2.b));
   text += fmt::format("padding:   hidden {}; inter {}\n", describe_edge(problem_.hidden, second, first),
                       describe_edge(problem_.inter, first, second));
   text += fmt::format("pipeline:  interleaving is {} in the first product and {} in the second\n",
-                      describe_interleaving(first, problem_.overlap), describe_interleaving(second, problem_.overlap));
+                      describe_interleaving(first, problem_.overlap),
+                      describe_interleaving(second, problem_.overlap));
   text += fmt::format("sequence:  {}\n", describe_sequence(problem_.sequence));
   text += "first product:\n" + indented(products_[kFirst].describe());
   text += "second product:\n" + indented(products_[kSecond].describe());
   text += fmt::format(
-      "predicted: {:.1f} us in {} launches = preparing {:.1f} + quantising {:.1f} + products {:.1f} and {:.1f} + "
+      "predicted: {:.1f} us in {} kernels = preparing {:.1f} + quantising {:.1f} + products {:.1f} and "
+      "{:.1f} + "
       "combining {:.1f}\n",
       predicted_microseconds(), kernels_.size(), microseconds_of(Helper::prepare),
       microseconds_of(Helper::x_quantizer) + microseconds_of(Helper::y_quantizer),

@@ -4,6 +4,7 @@
 
 #include "base/error.hpp"
 #include "ops/gemm/menu.hpp"
+#include "ops/gemm/source.hpp"
 #include "params/moe.cuh"
 
 namespace jitgemm::ops::moe {
@@ -11,7 +12,8 @@ namespace {
 
 using gemm::Design, gemm::GemmProblem;
 
-/// With more, the few microseconds of a sort no longer show beside the weights that are read twice without it.
+/// With more, the few microseconds of a sort no longer show beside the weights that are read twice without
+/// it.
 constexpr std::int32_t kMostDecodeTokens = 16;
 constexpr auto kAnyTokens = static_cast<std::int32_t>(kMaxSize);
 
@@ -26,7 +28,8 @@ bool can_sort(const MoeProblem& problem, const Hardware& hardware) {
 }
 
 /// Fills in the space's configs, and returns the rule that leaves it without any, or null.
-const char* fill(PathSpace& space, const MoeProblem& problem, const Hardware& hardware, const Config& pinned) {
+const char* fill(PathSpace& space, const MoeProblem& problem, const Hardware& hardware,
+                 const Config& pinned) {
   if (space.path == Path::sorted && !can_sort(problem, hardware))
     return "the sort's counts for so many experts do not fit in shared memory";
   for (const std::size_t index : {kFirst, kSecond}) {
@@ -37,7 +40,7 @@ const char* fill(PathSpace& space, const MoeProblem& problem, const Hardware& ha
       if (const char* rule = design.why_illegal(product, hardware)) return rule;
       configs = {design.config};
     } else {
-      configs = configs_of(gemm::search_space(product, hardware));
+      configs = configs_of(gemm::search_space(gemm::family_of(product), hardware));
       if (configs.empty()) return gemm::why_nothing_fits(product, hardware);
     }
   }
@@ -49,13 +52,15 @@ std::vector<std::int32_t> sample_tokens(Path path) {
   if (path == Path::decode) return {1, 2, 4, 8};
   constexpr std::int32_t kLargest = 16384;
   std::vector<std::int32_t> samples;
-  for (std::int32_t tokens = 4; tokens <= kLargest; tokens *= 2) samples.insert(samples.end(), {tokens * 3 / 4, tokens});
+  for (std::int32_t tokens = 4; tokens <= kLargest; tokens *= 2)
+    samples.insert(samples.end(), {tokens * 3 / 4, tokens});
   return samples;
 }
 
 }  // namespace
 
-std::vector<PathSpace> search_space(const MoeProblem& problem, const Hardware& hardware, const Target& target) {
+std::vector<PathSpace> search_space(const MoeProblem& problem, const Hardware& hardware,
+                                    const Target& target) {
   if (const std::string_view text = problem.pinned_config(); !text.empty()) {
     const Config pinned = Config::parse(text);
     PathSpace space{pinned.path, kAnyTokens, {}};
@@ -67,7 +72,8 @@ std::vector<PathSpace> search_space(const MoeProblem& problem, const Hardware& h
   const bool sorts = can_sort(problem, hardware);
   PathSpace main{sorts ? Path::sorted : Path::decode, kAnyTokens, {}};
   if (const char* rule = fill(main, problem, hardware, {}))
-    fail(ErrorCode::unsupported, "no kernel can serve {} on {}: {}", to_json(problem), target.to_string(), rule);
+    fail(ErrorCode::unsupported, "no kernel can serve {} on {}: {}", to_json(problem), target.to_string(),
+         rule);
   std::vector spaces{main};
   // A token's bits are the same on every config of one path, which is all that the products promise.
   if (PathSpace decode{Path::decode, kMostDecodeTokens, {}};
