@@ -141,5 +141,25 @@ INSTANTIATE_TEST_SUITE_P(Quantize, Kernels,
                                             ::testing::ValuesIn(kQuantizers)),
                          name_from_family);
 
+constexpr std::array kLayers{
+    Family{"f16", R"("op": "fused_moe", "tokens": [1, 32, 4096], "experts": 128, "topk": 8, "hidden": 2048,
+                     "inter": 768, "dtype": "f16")"},
+    Family{"fp8", R"("op": "fused_moe", "tokens": [1, 32, 4096], "experts": 256, "topk": 8, "hidden": 7168,
+                     "inter": 256, "dtype": "e4m3", "scaling": "block", "expert_map": 1024)"},
+    Family{"smooth", R"("op": "fused_moe", "tokens": [1, 512], "experts": 8, "topk": 2, "hidden": 4096,
+                        "inter": 14336, "dtype": "i8", "w1_smooth": true, "w2_smooth": true,
+                        "combine": "atomic_f32")"},
+    Family{"odd",
+           R"("op": "fused_moe", "tokens": 512, "experts": 3000, "topk": 11, "hidden": 20001, "inter": 333,
+                     "dtype": "e4m3", "gating": "gate_only", "activation": "relu2", "weight_on_input": true)"},
+    Family{"odd_blocks", R"("op": "fused_moe", "tokens": 512, "experts": 32, "topk": 1, "hidden": 2881,
+                            "inter": 2880, "dtype": "i8", "scaling": "block", "gating": "interleaved",
+                            "activation": "step_swiglu", "w1_bias": true, "w2_bias": true, "combine": "atomic")"},
+};
+
+INSTANTIATE_TEST_SUITE_P(Moe, Kernels,
+                         ::testing::Combine(::testing::Values("h100", "a100"), ::testing::ValuesIn(kLayers)),
+                         name_from_family);
+
 }  // namespace
 }  // namespace jitgemm::testing
