@@ -9,11 +9,13 @@
 #include <jitgemm/gemm.hpp>
 #include <jitgemm/grouped_gemm.hpp>
 #include <jitgemm/options.hpp>
+#include <jitgemm/permute_weights.hpp>
 #include <jitgemm/plan.hpp>
 #include <jitgemm/prewarm.hpp>
 #include <jitgemm/problem.hpp>
 #include <jitgemm/problem_file.hpp>
 #include <jitgemm/quantize.hpp>
+#include <jitgemm/route.hpp>
 #include <jitgemm/runtime.hpp>
 #include <jitgemm/scale.hpp>
 #include <jitgemm/settings.hpp>

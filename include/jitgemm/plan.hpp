@@ -12,8 +12,10 @@
 #include <jitgemm/gemm.hpp>
 #include <jitgemm/grouped_gemm.hpp>
 #include <jitgemm/options.hpp>
+#include <jitgemm/permute_weights.hpp>
 #include <jitgemm/problem.hpp>
 #include <jitgemm/quantize.hpp>
+#include <jitgemm/route.hpp>
 #include <jitgemm/target.hpp>
 
 namespace jitgemm {
@@ -80,6 +82,8 @@ class JITGEMM_API Plan {
   void run(const DualGemm& operation, const Launch& launch = {}) const;
   void run(const Quantize& operation, const Launch& launch = {}) const;
   void run(const FusedMoe& operation, const Launch& launch = {}) const;
+  void run(const Route& operation, const Launch& launch = {}) const;
+  void run(const PermuteWeights& operation, const Launch& launch = {}) const;
   /// Runs on one 16-byte aligned buffer for each of Problem::operands(), in that order, with factors of 1.
   void run(const std::vector<void*>& operands, const Launch& launch = {}) const;
 

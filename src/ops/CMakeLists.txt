@@ -1,6 +1,7 @@
 target_sources(jitgemm_objects PRIVATE
   hardware.cpp
   overlap.cpp
+  single_kernel.cpp
   spelling.cpp
   views.cpp
   wgmma_header.cpp
@@ -33,4 +34,6 @@ target_sources(jitgemm_objects PRIVATE
 )
 add_subdirectory(json)
 add_subdirectory(moe)
+add_subdirectory(permute)
 add_subdirectory(quantize)
+add_subdirectory(route)

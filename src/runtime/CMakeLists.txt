@@ -11,6 +11,7 @@ target_sources(jitgemm_objects PRIVATE
   recorder.cpp
   resolution.cpp
   scratch.cpp
+  single_kernel.cpp
   site.cpp
   state.cpp
   tensor_maps.cpp

@@ -161,5 +161,25 @@ INSTANTIATE_TEST_SUITE_P(Moe, Kernels,
                          ::testing::Combine(::testing::Values("h100", "a100"), ::testing::ValuesIn(kLayers)),
                          name_from_family);
 
+constexpr std::array kAroundExperts{
+    Family{
+        "softmax",
+        R"("op": "route", "tokens": "1..16384", "experts": [8, 60, 512, 2000], "topk": 8, "renormalize": true)"},
+    Family{"groups",
+           R"("op": "route", "tokens": 16, "experts": [160, 256, 512, 1024], "topk": 8, "dtype": "f32",
+                        "scoring": "sigmoid", "bias": true, "groups": 8, "kept_groups": 4)"},
+    Family{"many_slots",
+           R"("op": "route", "tokens": 16, "experts": 512, "topk": 70, "dtype": "f16", "bias": "bf16")"},
+    Family{"permute", R"("op": "permute_weights", "experts": "1..8", "n": 4096, "k": 7168)"},
+    Family{"unpermute",
+           R"("op": "permute_weights", "n": 4096, "k": 7168, "dtype": "e4m3", "order": "permuted_32",
+                           "inverse": true, "aligned": false)"},
+};
+
+INSTANTIATE_TEST_SUITE_P(AroundExperts, Kernels,
+                         ::testing::Combine(::testing::Values("h100", "t4"),
+                                            ::testing::ValuesIn(kAroundExperts)),
+                         name_from_family);
+
 }  // namespace
 }  // namespace jitgemm::testing

@@ -21,6 +21,11 @@ extern "C" __global__ void shuffle(const __grid_constant__ Params p) {
   ptx::store_global(p.out + thread, ptx::shuffle(thread * 10, (thread * 7 + 3) % 32));
 }
 
+extern "C" __global__ void reduce_max(const __grid_constant__ Params p) {
+  const unsigned thread = ptx::thread_index();
+  ptx::store_global(p.out + thread, ptx::reduce_max(ptx::load_global(p.in + thread)));
+}
+
 // Each thread reads what thread ^ arguments[1] wrote, after the barrier that arguments[0] picks.
 extern "C" __global__ void exchange(const __grid_constant__ Params p) {
   const unsigned thread = ptx::thread_index();
@@ -211,6 +216,13 @@ TEST_F(Portable, ThreadsKnowWhoTheyAre) {
 TEST_F(Portable, ShuffleReadsALaneOfTheSameWarp) {
   EXPECT_EQ(run({.kernel = "shuffle", .threads = 64, .out = Words(64, kUntouched)}),
             words_from(64, [](unsigned i) { return (i / 32 * 32 + (i * 7 + 3) % 32) * 10; }));
+}
+
+TEST_F(Portable, ReduceMaxGivesEachWarpItsLargestUnsignedValue) {
+  Words in = words_from(64, [](unsigned i) { return i * 7 % 32; });
+  in[45] = 0x80000001;
+  EXPECT_EQ(run({.kernel = "reduce_max", .threads = 64, .in = in, .out = Words(64, kUntouched)}),
+            words_from(64, [](unsigned i) { return i < 32 ? 31 : 0x80000001; }));
 }
 
 TEST_F(Portable, SyncWarpOrdersAWarp) { expect_exchange(0, 21); }

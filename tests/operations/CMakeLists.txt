@@ -13,6 +13,13 @@ jitgemm_add_test(products_test
   custom_test.cpp dual_test.cpp fp8_test.cpp grouped_test.cpp random_products_test.cpp)
 target_link_libraries(products_test PRIVATE jitgemm_product_support)
 
+jitgemm_add_test(route_test permute_test.cpp route_test.cpp)
+target_link_libraries(route_test PRIVATE jitgemm_test_support)
+# Before sm_80 a warp finds its largest value with shuffles.
+add_test(NAME EmulatedTarget.route_sm_75 COMMAND route_test --gtest_filter=Route.BreaksTies*)
+set_tests_properties(EmulatedTarget.route_sm_75 PROPERTIES
+  ENVIRONMENT "JITGEMM_TEST_EMULATOR=1;JITGEMM_EMULATOR_TARGET=sm_75:4")
+
 jitgemm_add_test(contract_test call_test.cpp model_test.cpp process_test.cpp quantize_case.cpp scratch_test.cpp)
 target_link_libraries(contract_test PRIVATE jitgemm_test_support)
 # call_test.cpp counts the calls of operator new(size_t) that the library makes, and not those of the driver.

@@ -9,8 +9,11 @@
 namespace jitgemm::bench {
 
 std::unique_ptr<const Operation> operation_of(const Problem& problem) {
-  if (keys_of(problem).at("op") == "quantize") return quantize_operation(problem);
-  if (keys_of(problem).at("op") == "fused_moe") return moe_operation(problem);
+  const std::string name = keys_of(problem).at("op");
+  if (name == "quantize") return quantize_operation(problem);
+  if (name == "fused_moe") return moe_operation(problem);
+  if (name == "route" || name == "permute_weights")
+    throw Error(ErrorCode::unsupported, name + " has one kernel, which bench and tune do not measure");
   return gemm_operation(problem);
 }
 

@@ -13,7 +13,8 @@ namespace jitgemm::cli {
 namespace {
 
 constexpr const char* kProblems = "PROBLEMS";
-constexpr std::array kOperations = {"gemm", "grouped_gemm", "dual_gemm", "quantize", "fused_moe"};
+constexpr std::array kOperations = {"gemm",      "grouped_gemm", "dual_gemm",      "quantize",
+                                    "fused_moe", "route",        "permute_weights"};
 
 /// A key of one operation or more.
 struct ProblemFlag {

@@ -7,13 +7,16 @@
 #include "ops/gemm/json.hpp"
 #include "ops/json/fields.hpp"
 #include "ops/moe/json.hpp"
+#include "ops/permute/json.hpp"
 #include "ops/quantize/json.hpp"
+#include "ops/route/json.hpp"
 
 namespace jitgemm::ops {
 
 const JsonForm& json_form(std::string_view operation) {
-  static constexpr std::array kForms = {&gemm::kJsonForm, &gemm::kGroupedJsonForm, &gemm::kDualJsonForm,
-                                        &quantize::kJsonForm, &moe::kJsonForm};
+  static constexpr std::array kForms = {&gemm::kJsonForm,     &gemm::kGroupedJsonForm, &gemm::kDualJsonForm,
+                                        &quantize::kJsonForm, &moe::kJsonForm,         &route::kJsonForm,
+                                        &permute::kJsonForm};
 
   const std::string name = folded(operation);
   std::vector<std::string_view> names;

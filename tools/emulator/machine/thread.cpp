@@ -1,9 +1,10 @@
-// Models of ptx/thread.cuh and of the cluster's barrier.
+// Models of ptx/thread.cuh, of ptx/warp.cuh and of the cluster's barrier.
 #include <algorithm>
 
 #include "machine/synchronization.hpp"
 #include "ptx/cluster.cuh"
 #include "ptx/thread.cuh"
+#include "ptx/warp.cuh"
 
 namespace jitgemm::emulator {
 namespace {
@@ -135,6 +136,15 @@ unsigned model::shuffle(unsigned value, unsigned source, Place place) {
     for (unsigned l = 0; l < kWarpSize; ++l) lane(l).result = lane(lane(l).source).value;
   });
   return own.result;
+}
+
+unsigned model::reduce_max(unsigned value, Place place) {
+  across_warp(enter(__func__, place), value, [](const auto& lane) {
+    unsigned largest = 0;
+    for (unsigned l = 0; l < kWarpSize; ++l) largest = std::max(largest, lane(l));
+    for (unsigned l = 0; l < kWarpSize; ++l) lane(l) = largest;
+  });
+  return value;
 }
 
 bool model::elect_one(Place place) {

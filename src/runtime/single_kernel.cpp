@@ -1,0 +1,93 @@
+// The public functions of route() and permute_weights(), which have one kernel each.
+#include <array>
+
+#include <jitgemm/permute_weights.hpp>
+#include <jitgemm/plan.hpp>
+#include <jitgemm/route.hpp>
+
+#include "base/error.hpp"
+#include "ops/permute/plan.hpp"
+#include "ops/route/plan.hpp"
+#include "runtime/memo.hpp"
+
+namespace jitgemm {
+namespace {
+
+using ops::SingleKernelProblem;
+using ops::permute::PermutePlan;
+using ops::route::RoutePlan;
+
+std::array<runtime::NamedPointer, 4> pointers_of(const ops::route::Call& call) {
+  return {{{"ids", call.params.ids.data},
+           {"weights", call.params.weights.data},
+           {"logits", call.params.logits.data},
+           {"bias", call.params.bias.data}}};
+}
+
+std::array<runtime::NamedPointer, 2> pointers_of(const ops::permute::Call& call) {
+  const bool inverse = call.problem.inverse;
+  return {{{inverse ? "out" : "in", call.plain.data}, {inverse ? "in" : "out", call.permuted.data}}};
+}
+
+template <class ItsPlan, class Call>
+Problem problem_of(const Call& call) {
+  return Problem(std::make_shared<SingleKernelProblem<ItsPlan>>(call.problem));
+}
+
+template <class ItsPlan, class Call>
+void queue(const runtime::Plan& plan, const runtime::Site& site, const Call& call) {
+  plan.run(site, {}, [&](const ops::Scratch& /*scratch*/, ops::Steps& steps) {
+    static_cast<const ItsPlan&>(*plan.operation).bind(call, steps);
+  });
+}
+
+template <class ItsPlan, class Call>
+void plan_and_run(const Call& call, const Launch& launch, const Options& options) {
+  if (call.problem.is_empty()) return;
+  runtime::State& state = runtime::state_of(options.runtime);
+  const runtime::Site site(state.services().driver(), launch.stream, pointers_of(call));
+  const runtime::Plan& plan = runtime::PlanMemo<typename ItsPlan::Definition>::find(
+      state, site, call.problem, [&] { return problem_of<ItsPlan>(call); });
+  queue<ItsPlan>(plan, site, call);
+}
+
+template <class ItsPlan, class Call>
+void run_planned(const runtime::Plan& plan, Call call, const Launch& launch) {
+  const auto* planned = dynamic_cast<const SingleKernelProblem<ItsPlan>*>(&plan.problem.definition());
+  if (planned != nullptr) call.problem.launch = planned->definition().launch;
+  if (planned == nullptr || call.problem != planned->definition()) {
+    refuse("the operation poses {}, but the plan is for {}; plan its own problem", call.problem.to_json(),
+           plan.problem.to_json());
+  }
+  if (call.problem.is_empty()) return;
+  const runtime::Site site(plan.services->driver(), launch.stream, pointers_of(call));
+  queue<ItsPlan>(plan, site, call);
+}
+
+}  // namespace
+
+Problem problem(const Route& operation, const Options& options) {
+  return problem_of<RoutePlan>(ops::route::analyze(operation, options));
+}
+
+void route(const Route& operation, const Launch& launch, const Options& options) {
+  plan_and_run<RoutePlan>(ops::route::analyze(operation, options), launch, options);
+}
+
+void Plan::run(const Route& operation, const Launch& launch) const {
+  run_planned<RoutePlan>(*state_, ops::route::analyze(operation, {}), launch);
+}
+
+Problem problem(const PermuteWeights& operation, const Options& options) {
+  return problem_of<PermutePlan>(ops::permute::analyze(operation, options));
+}
+
+void permute_weights(const PermuteWeights& operation, const Launch& launch, const Options& options) {
+  plan_and_run<PermutePlan>(ops::permute::analyze(operation, options), launch, options);
+}
+
+void Plan::run(const PermuteWeights& operation, const Launch& launch) const {
+  run_planned<PermutePlan>(*state_, ops::permute::analyze(operation, {}), launch);
+}
+
+}  // namespace jitgemm

@@ -1,0 +1,9 @@
+#pragma once
+
+#include "ptx/thread.cuh"
+
+namespace jitgemm::emulator::model {
+
+JITGEMM_FROM_SM80 unsigned reduce_max(unsigned value, Place place = here());
+
+}  // namespace jitgemm::emulator::model
