@@ -4,18 +4,7 @@
 
 #include "operations/contract.hpp"
 #include "operations/quantize_case.hpp"
-
-namespace {
-thread_local std::size_t allocations = 0;
-}
-
-// The linker sends this program's own calls of operator new here.
-void* real_new(std::size_t bytes) __asm__("__real__Znwm");
-void* counting_new(std::size_t bytes) __asm__("__wrap__Znwm");
-void* counting_new(std::size_t bytes) {
-  ++allocations;
-  return real_new(bytes);
-}
+#include "support/allocations.hpp"
 
 namespace jitgemm::testing {
 namespace {

@@ -1,17 +1,6 @@
 // Every warm call analyses its arguments, so that must never touch the heap.
 #include "problems/fixture.hpp"
-
-namespace {
-thread_local std::size_t allocations = 0;
-}
-
-// The linker sends this program's own calls of operator new here.
-void* real_new(std::size_t bytes) __asm__("__real__Znwm");
-void* counting_new(std::size_t bytes) __asm__("__wrap__Znwm");
-void* counting_new(std::size_t bytes) {
-  ++allocations;
-  return real_new(bytes);
-}
+#include "support/allocations.hpp"
 
 namespace jitgemm::testing {
 namespace {
