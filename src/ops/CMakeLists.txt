@@ -9,6 +9,7 @@ target_sources(jitgemm_objects PRIVATE
   gemm/call_builder.cpp
   gemm/config.cpp
   gemm/cost.cpp
+  gemm/custom_body.cpp
   gemm/design.cpp
   gemm/estimate.cpp
   gemm/formula.cpp

@@ -146,6 +146,12 @@ INSTANTIATE_TEST_SUITE_P(, CustomOnHopper, ::testing::Values("wgmma-64x32x1-swap
 
 using CustomCode = WithColdCache;
 
+/// The emulator has a compiler of its own.
+void compile_with_nvrtc(const Problem& posed) {
+  Runtime runtime(gpu_settings());
+  plan(posed, Target::parse("h100"), &runtime).compile();
+}
+
 TEST_F(CustomCode, IsCompiledForNewTextAndNotForNewValues) {
   Runtime runtime(settings);
   ProductCase spec{.k = 16, .custom = kSoftCap, .options = {.runtime = &runtime}};
@@ -170,10 +176,30 @@ TEST_F(CustomCode, WithAMistakeGivesTheCompilersMessageAtItsOwnLine) {
   const auto names_the_line =
       AllOf(HasSubstr("misspelt"), ::testing::ContainsRegex("epilogue[^ ]*[(:]3[):]"));
   EXPECT_THAT(error_of(ErrorCode::compile_failed, [&] { trial.run(); }), names_the_line);
+  EXPECT_THAT(error_of(ErrorCode::compile_failed, [&] { compile_with_nvrtc(trial.problem()); }),
+              names_the_line);
+}
 
-  Runtime with_nvrtc(gpu_settings());
-  const Plan planned = plan(trial.problem(), Target::parse("h100"), &with_nvrtc);
-  EXPECT_THAT(error_of(ErrorCode::compile_failed, [&] { planned.compile(); }), names_the_line);
+TEST_F(CustomCode, MayBeAnExpressionOrStatementsInAnyStyle) {
+  for (const char* code :
+       {"2 * acc;  // No return; nor here: /* return */", "[](float x) { return 2 * x; }(acc)",
+        "if (acc < INFINITY) { return 2 * acc; } else { return NAN; }",
+        "acc * (sizeof(\"\\\";return\") - 7) * (';' > 0) * (1'000 / 1000)"}) {
+    const CustomCase custom{code, [](const Element& at) { return Results{2 * at.acc}; }};
+    const ProductCase spec{.m = 8, .n = 16, .k = 16, .custom = custom};
+    EXPECT_TRUE(is_right(spec)) << code;
+    EXPECT_NO_THROW(compile_with_nvrtc(ProductTrial(spec, Data::integers).problem())) << code;
+  }
+}
+
+TEST_F(CustomCode, ThatMayReturnNothingIsRefused) {
+  for (const char* code : {"acc *= 2; acc + 1", "if (acc > 0) return acc;", "return;", "// acc"}) {
+    const ProductTrial trial({.m = 8, .n = 16, .k = 16, .custom = CustomCase{code, {}}}, Data::integers);
+    const auto says_so = AllOf(HasSubstr("non-void"), ::testing::ContainsRegex("epilogue[^ ]*[(:]1[):]"));
+    EXPECT_THAT(error_of(ErrorCode::compile_failed, [&] { compile_with_nvrtc(trial.problem()); }), says_so)
+        << code;
+    EXPECT_THAT(error_of(ErrorCode::compile_failed, [&] { trial.run(); }), HasSubstr("return")) << code;
+  }
 }
 
 }  // namespace

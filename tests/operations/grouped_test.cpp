@@ -214,6 +214,17 @@ TEST(GroupedGemm, TakesF32AndInt8) {
   }
 }
 
+TEST(GroupedGemm, ByDepthTakesF32InEachPrecision) {
+  ProductCase spec{.m = 24, .n = 40, .k = 100, .batch = 3, .dtype = DType::f32, .out = DType::f32};
+  spec.groups = GroupsCase{Grouping::depth, {9, 70, 97}};
+  for (const Math math : {Math::exact, Math::tf32, Math::tf32x3}) {
+    spec.options.math = math;
+    const ProductTrial trial(spec, Data::integers);  // They are exact in each.
+    trial.run();
+    EXPECT_TRUE(trial.verify());
+  }
+}
+
 using LargeGrouped = OnGpu;
 
 TEST_F(LargeGrouped, IsRightWhenTheGpuIsFull) {

@@ -83,6 +83,7 @@ TEST_F(Custom, NamesMustBeUsableInTheCode) {
       {"x; y", R"(a custom scalar is named "x; y")"},
       {"acc", "the code already sees"},
       {"float", "keyword"},
+      {"NULL", "macro"},
       {"a__b", "reserved"},
       {"JITGEMM_DEVICE", "reserved"},
       {"before", R"(two operands of the custom epilogue are named "before")"},

@@ -58,6 +58,7 @@ const char* why_unusable(std::string_view name) {
     return "the code already sees acc, gate, up, row, column and batch; choose another";
   }
   if (is_keyword(name)) return "that is a keyword of C++; choose another";
+  if (name == "INFINITY" || name == "NAN" || name == "NULL") return "that is a macro; choose another";
   if (name.find("__") != name.npos || name.starts_with("jitgemm") || name.starts_with("JITGEMM")) {
     return "names that hold __ or start with jitgemm are reserved; choose another";
   }

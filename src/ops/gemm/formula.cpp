@@ -1,9 +1,8 @@
 #include "ops/gemm/formula.hpp"
 
-#include <regex>
-
 #include <fmt/format.h>
 
+#include "ops/gemm/custom_body.hpp"
 #include "ops/gemm/design.hpp"
 #include "ops/gemm/spelling.hpp"
 
@@ -110,19 +109,6 @@ std::string custom_signature(const GemmProblem& problem) {
   return text + ")";
 }
 
-/// Whether the code has a return statement, as a function's body does and an expression does not.
-bool is_function_body(const std::string& code) {
-  const std::regex token(R"(//|/\*|\breturn\b)");
-  std::smatch match;
-  for (auto rest = code.begin(); std::regex_search(rest, code.end(), match, token);) {
-    if (match[0] == "return") return true;
-    const std::size_t end = code.find(match[0] == "//" ? "\n" : "*/", match[0].second - code.begin());
-    if (end == std::string::npos) break;
-    rest = code.begin() + static_cast<std::ptrdiff_t>(end + 1);
-  }
-  return false;
-}
-
 }  // namespace
 
 std::vector<FormulaOperand> formula_operands(const GemmProblem& problem) {
@@ -186,15 +172,7 @@ std::string formula_source(const GemmProblem& problem, const Design& design) {
 
 std::string custom_source(const GemmProblem& problem) {
   if (!problem.custom_text) return {};
-  const std::string& code = problem.custom_text->code;
-  const bool is_body = is_function_body(code);
-  return fmt::format(
-      "\n#pragma nv_diag_error 940  // A path that returns nothing.\n"
-      "{} {{{}\n"
-      "#line 1 \"epilogue\"\n"
-      "{}\n"
-      "{}}}\n",
-      custom_signature(problem), is_body ? "" : " return", code, is_body ? "" : "; ");
+  return fmt::format("\n{} {}", custom_signature(problem), custom_body(problem.custom_text->code));
 }
 
 }  // namespace jitgemm::ops::gemm

@@ -4,7 +4,6 @@
 #include <array>
 #include <limits>
 #include <map>
-#include <regex>
 
 #include <fmt/core.h>
 
@@ -13,6 +12,7 @@
 
 #include "base/math.hpp"
 #include "jit/recipe.hpp"
+#include "ops/gemm/custom_body.hpp"
 
 namespace jitgemm::bench {
 namespace {
@@ -50,10 +50,7 @@ struct Matrix {{ void* data; std::int64_t pitch; }};
 struct PassParams {{ std::uint32_t vectors, vectors_per_row; Matrix matrices[{matrices}]; }};
 struct ProbeParams {{ const float* arguments; float* results; int row, column, batch; }};
 
-JITGEMM_DEVICE float code(int row, int column, int batch{parameters}) {{
-{body}
-}}
-
+JITGEMM_DEVICE float code(int row, int column, int batch{parameters}) {body}
 /// The arguments and then the results of a few neighbouring elements.
 using Values = float[kArguments + kResults][kVector];
 
@@ -166,13 +163,10 @@ std::string source_of(const Product& product, const ElementCode& code) {
     parameters += ", float " + scalar;
     actuals += ", 1.0F";
   }
-  const std::string uncommented = std::regex_replace(code.text, std::regex(R"(//.*|/\*[\s\S]*?\*/)"), " ");
-  const bool is_body = std::regex_search(uncommented, std::regex(R"(\breturn\b)"));
   return fmt::format(fmt::runtime(kSource), fmt::arg("vector", Elementwise::kVector),
                      fmt::arg("threads", kThreads), fmt::arg("matrices", kMaxMatrices),
                      fmt::arg("arguments", arguments), fmt::arg("results", all.size() - arguments),
-                     fmt::arg("parameters", parameters),
-                     fmt::arg("body", is_body ? code.text : "return " + code.text + "\n;"),
+                     fmt::arg("parameters", parameters), fmt::arg("body", ops::gemm::custom_body(code.text)),
                      fmt::arg("actuals", actuals), fmt::arg("loads", loads), fmt::arg("stores", stores));
 }
 

@@ -98,7 +98,8 @@ Compiled compile_for_host(const Header& source, const std::vector<Header>& heade
                "-std=c++20",
                "-O0",
                "-pipe",
-               "-w",
+               "-Werror=return-type",  // As under NVRTC, for a custom epilogue.
+               "-Wno-psabi",
                "-ffp-contract=off",
                "-fno-strict-aliasing",
                "-fno-exceptions",
