@@ -44,10 +44,13 @@ jitgemm_test_on(sm_89 PortableSchedule.*/mma_128x128x1_p2x2 RandomCalls.*/2)
 jitgemm_test_on(sm_100 PortableSchedule.*/mma_128x128x1_p2x2 RandomCalls.*/3)
 jitgemm_test_on(sm_120 PortableSchedule.*/mma_128x128x1_p2x2 RandomCalls.*/4)
 
-# fp8 is widened to f16 up to sm_86, on each generation's own instructions, and is native from sm_89.
+# fp8 is widened to f16 up to sm_86, on each generation's own instructions, and is native from sm_89. Groups and
+# two products meet each generation's loads.
+set(products Fp8Gemm.MultipliesEveryValue* Fp8Gemm.HasBatches* Grouped.ByIdsWrites* Dual.TakesBlockScaled*)
+list(TRANSFORM products APPEND /portable)
+list(JOIN products ":" products)
 foreach(architecture sm_70 sm_75 sm_80 sm_89)
-  add_test(NAME EmulatedTarget.fp8_${architecture} COMMAND products_test
-    --gtest_filter=Fp8Gemm.MultipliesEveryValue*/portable:Fp8Gemm.HasBatches*/portable)
+  add_test(NAME EmulatedTarget.fp8_${architecture} COMMAND products_test --gtest_filter=${products})
   set_tests_properties(EmulatedTarget.fp8_${architecture} PROPERTIES
     ENVIRONMENT "JITGEMM_TEST_EMULATOR=1;JITGEMM_EMULATOR_TARGET=${architecture}:4")
 endforeach()

@@ -109,6 +109,7 @@ TEST_P(Custom, ComesBeforeQuantisation) {
 }
 
 TEST_P(Custom, TakesTheMostOperandsBesideAQuantisedDualProduct) {
+  if (!can_quantize_dual_products()) GTEST_SKIP() << "needs more shared memory";
   CustomCase custom{
       "o0 = m0 * s0 + m1 * s1; o1 = m2 * s2 + m3 * s3; o2 = m4 * s4 + m5 * s5; o3 = m6 * s6 + m7 * s7;\n"
       "return gate - up;",
@@ -184,7 +185,7 @@ TEST_F(CustomCode, MayBeAnExpressionOrStatementsInAnyStyle) {
   for (const char* code :
        {"2 * acc;  // No return; nor here: /* return */", "[](float x) { return 2 * x; }(acc)",
         "if (acc < INFINITY) { return 2 * acc; } else { return NAN; }",
-        "acc * (sizeof(\"\\\";return\") - 7) * (';' > 0) * (1'000 / 1000)"}) {
+        R"(acc * (sizeof("\";return") - 7) * (';' > 0) * (1'000 / 1000))"}) {
     const CustomCase custom{code, [](const Element& at) { return Results{2 * at.acc}; }};
     const ProductCase spec{.m = 8, .n = 16, .k = 16, .custom = custom};
     EXPECT_TRUE(is_right(spec)) << code;

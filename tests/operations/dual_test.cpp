@@ -1,6 +1,7 @@
 // dual_gemm(): its functions, its ways of holding the weights, and everything that goes with each product.
 #include <gmock/gmock.h>
 
+#include "operations/contract.hpp"
 #include "operations/skeletons.hpp"
 #include "support/large_dual.hpp"
 
@@ -102,6 +103,7 @@ TEST_P(Dual, TakesBlockScaledFp8) {
 }
 
 TEST_P(Dual, WritesFp8WithItsScales) {
+  if (!can_quantize_dual_products()) GTEST_SKIP() << "needs more shared memory";
   EXPECT_TRUE(is_right_here(block_scaled({.m = 70,
                                           .n = 256,
                                           .k = 256,
@@ -120,6 +122,13 @@ TEST(DualGemm, CombinesTheAddendsWhenKIsZero) {
                         .terms = {.beta = 2, .c = kRows},
                         .activation = Activation::silu,
                         .dual = DualCase{.up = {.beta = -1, .c = kRows}}}));
+}
+
+TEST(DualGemm, SaysWhySm75CannotQuantiseItsOutput) {
+  const Problem posed =
+      Problem::parse(R"({"op": "dual_gemm", "m": 64, "n": 256, "k": 256, "out": "e4m3", "out_scale": true})");
+  EXPECT_THAT(error_of(ErrorCode::unsupported, [&] { (void)plan(posed, Target::parse("t4")); }),
+              HasSubstr("shared memory"));
 }
 
 TEST(DualGemm, TakesF32AndInt8) {

@@ -111,7 +111,7 @@ TEST_P(Fp8Gemm, IsRightAtEveryNumberOfBlocksOfDepth) {
   for (int blocks = 0; blocks <= 12; ++blocks) {
     ProductCase spec = block_scaled({.m = 4, .n = is_small ? 136 : 7168, .k = blocks * kScaleBlock});
     spec.options.specialize = Sizes{.n = true, .k = !is_small};
-    const ProductTrial trial(blocks > 0 ? here(spec) : spec, Data::integers);
+    const ProductTrial trial(here(spec), Data::integers);
     trial.run();
     EXPECT_TRUE(trial.verify());
   }

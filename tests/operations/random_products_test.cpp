@@ -110,6 +110,7 @@ ProductCase random_case(Dice& dice) {
   spec.activation = dice.one_of({Activation::none, Activation::relu, Activation::silu});
   if (dice.one_in(3)) {
     draw_dual(spec, dice);
+    if (!can_quantize_dual_products()) spec.out_scale.reset();
   } else if (dice.one_in(2)) {
     spec.batch = dice.between(1, 4);
     spec.groups = random_groups(spec, dice);

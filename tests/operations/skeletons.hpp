@@ -27,6 +27,9 @@ inline const char* name_from_skeleton(const ::testing::TestParamInfo<Engine>& in
   return info.param == Engine::wgmma ? "hopper" : "portable";
 }
 
+/// sm_75 has too little shared memory.
+inline bool can_quantize_dual_products() { return backend_target().capability() != 75; }
+
 /// One id for each row, from runs of {id, rows}.
 inline std::vector<int> ids_from(std::initializer_list<std::pair<int, int>> runs) {
   std::vector<int> ids;
