@@ -223,6 +223,7 @@ Design::Design(const GemmProblem& problem, const Hardware& hardware, const Confi
   right = make_side(config.swapped ? problem.a : b, config.tile_columns, config.cluster_rows, *this,
                     groups_columns);
   if (problem.is_dual()) second_right = make_second_side(transposed(problem.products[1].b), *this);
+  loads_through_registers = !hardware.has_async_copy() || !left.form.aligned || !right.form.aligned;
   stage_bytes = config.slabs * (left.slab_bytes + right.slab_bytes);
   fragment_columns = config.tile_columns / config.column_parts;
   if (is_hopper()) {

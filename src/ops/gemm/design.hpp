@@ -66,6 +66,7 @@ struct Design {
   int element_bytes, out_bytes;
   /// Whether packing turns each fp32 into two tf32 parts, which doubles the kernel's depth.
   bool splits_inputs;
+  bool loads_through_registers;  ///< Whether a portable kernel must, for want of cp.async or of alignment.
   int warps_per_tile;
   int fragment_rows, fragment_columns;  ///< Of one warp.
   int threads;

@@ -41,8 +41,7 @@ std::vector<Design> designs_for(const GemmProblem& problem, const Target& target
     const Config plainest = plainest_config(problem, is_free ? Engine::simt : problem.engine);
     const char* rule = Design(problem, hardware, plainest).why_illegal(problem, hardware);
     if (is_free)
-      fail(ErrorCode::unsupported, "no kernel can serve {} on {}: {}", to_json(problem), target.to_string(),
-           rule);
+      fail(ErrorCode::unsupported, "no kernel can serve this problem on {}: {}", target.to_string(), rule);
     fail(ErrorCode::unsupported,
          "the {} engine cannot multiply {} on {}: {}; leave the engine to the library",
          name_of(problem.engine), jitgemm::name_of(problem.a.dtype), target.to_string(), rule);

@@ -37,8 +37,9 @@ int spare_registers(const Design& design, int piece_columns, int pieces_in_fligh
       design.is_hopper() ? design.config.slabs * design.fragment_columns : piece_columns;
   const int scales = run == 0 ? 0 : scaled_columns / std::max(run, 4);
   // Addresses and counters, and without wgmma also two steps' worth of operands.
-  const int working =
-      design.is_hopper() ? 32 : (design.config.shares_tiles ? 96 : 72) + (piece_rows + piece_columns) / 2;
+  const int portable = 72 + (piece_rows + piece_columns) / 2 + (design.config.shares_tiles ? 24 : 0) +
+                       (design.loads_through_registers ? 24 : 0);
+  const int working = design.is_hopper() ? 32 : portable;
   return thread_registers(design) - design.thread_sums() -
          pieces_in_flight * piece_rows * piece_columns / kWarpThreads - scales - working;
 }
