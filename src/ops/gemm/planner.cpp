@@ -30,8 +30,7 @@ std::vector<Design> designs_for(const GemmProblem& problem, const Target& target
   if (designs.empty()) {
     const char* rule = why_nothing_fits(problem, hardware);
     if (problem.engine == Engine::automatic)
-      fail(ErrorCode::unsupported, "no kernel can serve {} on {}: {}", to_json(problem), target.to_string(),
-           rule);
+      fail(ErrorCode::unsupported, "no kernel can serve this problem on {}: {}", target.to_string(), rule);
     fail(ErrorCode::unsupported,
          "the {} engine cannot multiply {} on {}: {}; leave the engine to the library",
          name_of(problem.engine), jitgemm::name_of(problem.a.dtype), target.to_string(), rule);
