@@ -121,8 +121,9 @@ std::string GemmPlan::describe() const {
                         design_.piece_columns, problem_.has_block_scales() ? "scaled and " : "");
   }
   if (problem_.is_grouped) {
-    text += fmt::format("groups:    a small kernel finds them first; the figures are for {} of size {}\n",
-                        problem_.batch, problem_.expected_rows);
+    text += fmt::format("groups:    {} finds them first; the figures are for {} of size {}\n",
+                        problem_.routing.has_table ? "the sort" : "a small kernel", live_groups(problem_),
+                        problem_.expected_rows);
   }
   text += fmt::format("schedule:  {} tiles for {} workers ({:.2f} waves), in bands of {}\n", work.tiles,
                       work.workers, static_cast<double>(work.tiles) / static_cast<double>(work.workers),

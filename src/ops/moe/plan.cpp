@@ -32,15 +32,17 @@ double bytes_moved(const MoeProblem& problem, Helper helper) {
 
 }  // namespace
 
-MoePlan::MoePlan(const MoeProblem& problem, const Hardware& hardware, Path path, PerProduct<gemm::GemmPlan> products)
+MoePlan::MoePlan(const MoeProblem& problem, const Hardware& hardware, Path path,
+                 PerProduct<gemm::GemmPlan> products)
     : problem_(problem),
       hardware_(hardware),
       path_(path),
       products_(std::move(products)),
       workspace_(problem, path,
-                 {products_[kFirst].scratch_size().workspace_bytes, products_[kSecond].scratch_size().workspace_bytes}) {
+                 {products_[kFirst].scratch_size().workspace_bytes,
+                  products_[kSecond].scratch_size().workspace_bytes}) {
   const auto add_helper = [&](Helper helper) {
-    if (std::optional<KernelSpec> spec = kernel_of(problem, path, helper)) {
+    if (std::optional<KernelSpec> spec = kernel_of(problem, hardware, path, helper)) {
       helper_kernels_.at(static_cast<std::size_t>(helper)) = kernels_.size();
       kernels_.push_back(std::move(*spec));
     }
@@ -58,7 +60,8 @@ MoePlan::MoePlan(const MoeProblem& problem, const Hardware& hardware, Path path,
 }
 
 std::string MoePlan::config() const {
-  return Config{path_, PerProduct<gemm::Config>{products_[kFirst].design().config, products_[kSecond].design().config}}
+  return Config{
+      path_, PerProduct<gemm::Config>{products_[kFirst].design().config, products_[kSecond].design().config}}
       .to_string();
 }
 

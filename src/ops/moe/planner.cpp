@@ -31,7 +31,8 @@ std::vector<GemmPlan> rank(const GemmProblem& product, const Hardware& hardware,
   std::vector<std::pair<gemm::Prediction, Design>> ranking;
   for (const gemm::Config& config : configs) {
     const Design design(product, hardware, config);
-    if (const auto prediction = gemm::predict(product, hardware, design)) ranking.emplace_back(*prediction, design);
+    if (const auto prediction = gemm::predict(product, hardware, design))
+      ranking.emplace_back(*prediction, design);
   }
   std::ranges::stable_sort(ranking, {}, [](const auto& entry) { return entry.first.estimate.total; });
   std::vector<GemmPlan> plans;
@@ -49,7 +50,8 @@ Plans rank(const MoeProblem& problem, const Hardware& hardware, const PathSpace&
   if (first.empty() || second.empty()) return {};
   Plans plans;
   const auto add = [&](const GemmPlan& one, const GemmPlan& other) {
-    plans.push_back(std::make_unique<MoePlan>(problem, hardware, space.path, PerProduct<GemmPlan>{one, other}));
+    plans.push_back(
+        std::make_unique<MoePlan>(problem, hardware, space.path, PerProduct<GemmPlan>{one, other}));
   };
   for (const GemmPlan& plan : first) add(plan, second.front());
   for (const GemmPlan& plan : std::span(second).subspan(1)) add(first.front(), plan);
@@ -60,7 +62,7 @@ Plans rank(const MoeProblem& problem, const Hardware& hardware, const PathSpace&
 
 /// Fastest first. The best of each path is among them if there is room, since that is the choice that the
 /// model is least sure of.
-Plans rank(const MoeProblem& problem, const Hardware& hardware, const std::vector<PathSpace>& spaces,
+Plans rank(const MoeProblem& problem, const Hardware& hardware, std::span<const PathSpace> spaces,
            std::size_t count) {
   Plans plans;
   Plans others;
@@ -73,7 +75,8 @@ Plans rank(const MoeProblem& problem, const Hardware& hardware, const std::vecto
          problem.pinned_config().empty() ? "one launch" : "its config");
   }
   std::ranges::stable_sort(others, {}, &Plan::predicted_microseconds);
-  for (std::size_t i = 0; i < others.size() && plans.size() < count; ++i) plans.push_back(std::move(others[i]));
+  for (std::size_t i = 0; i < others.size() && plans.size() < count; ++i)
+    plans.push_back(std::move(others[i]));
   std::ranges::stable_sort(plans, {}, &Plan::predicted_microseconds);
   plans.resize(std::min(count, plans.size()));
   return plans;
@@ -91,11 +94,13 @@ class MoeMenu final : public Menu {
   [[nodiscard]] std::vector<KernelSpec> kernels() const override {
     std::vector<KernelSpec> all;
     const auto add = [&](KernelSpec spec) {
-      if (std::ranges::find(all, spec.identity, &KernelSpec::identity) == all.end()) all.push_back(std::move(spec));
+      if (std::ranges::find(all, spec.identity, &KernelSpec::identity) == all.end())
+        all.push_back(std::move(spec));
     };
     for (const PathSpace& space : spaces_) {
       for (const Helper helper : kHelpers) {
-        if (std::optional<KernelSpec> spec = kernel_of(family_, space.path, helper)) add(std::move(*spec));
+        if (std::optional<KernelSpec> spec = kernel_of(family_, hardware_, space.path, helper))
+          add(std::move(*spec));
       }
       for (const std::size_t index : {kFirst, kSecond}) {
         const GemmProblem product = product_of(family_, space.path, index);
@@ -108,7 +113,10 @@ class MoeMenu final : public Menu {
 
   [[nodiscard]] std::unique_ptr<Plan> choose(const Problem& problem) const override {
     if (spaces_.empty()) return std::make_unique<EmptyPlan>();
-    return std::move(rank(*as_moe(problem), hardware_, spaces_, 1).front());
+    // One token's slots name different experts, so a sort would save nothing.
+    const MoeProblem& layer = *as_moe(problem);
+    const std::span<const PathSpace> spaces = spaces_;
+    return std::move(rank(layer, hardware_, layer.tokens == 1 ? spaces.last(1) : spaces, 1).front());
   }
 
   [[nodiscard]] std::size_t workspace_bound(const Problem& largest) const override {
@@ -116,19 +124,22 @@ class MoeMenu final : public Menu {
     for (const PathSpace& space : spaces_) {
       MoeProblem problem = *as_moe(largest);
       problem.tokens = std::min(problem.tokens, space.most_tokens);
-      const PerProduct<std::size_t> product_bytes{product_bound(problem, space, kFirst), product_bound(problem, space, kSecond)};
+      const PerProduct<std::size_t> product_bytes{product_bound(problem, space, kFirst),
+                                                  product_bound(problem, space, kSecond)};
       bound = std::max(bound, Workspace(problem, space.path, product_bytes).bytes);
     }
     return bound;
   }
 
  private:
-  [[nodiscard]] std::size_t product_bound(const MoeProblem& problem, const PathSpace& space, std::size_t index) const {
+  [[nodiscard]] std::size_t product_bound(const MoeProblem& problem, const PathSpace& space,
+                                          std::size_t index) const {
     const GemmProblem product = product_of(problem, space.path, index);
     std::int64_t bound = 0;
     // Neither groups nor slots share tiles, so there are no partial sums.
     for (const gemm::Config& config : space.configs.at(index))
-      bound = std::max(bound, gemm::workspace_layout(product, Design(product, hardware_, config)).partial_sums);
+      bound =
+          std::max(bound, gemm::workspace_layout(product, Design(product, hardware_, config)).partial_sums);
     return static_cast<std::size_t>(bound);
   }
 
@@ -171,7 +182,9 @@ class MoeOperation final : public Problem {
 
 }  // namespace
 
-std::shared_ptr<const Problem> make_problem(const MoeProblem& problem) { return std::make_shared<MoeOperation>(problem); }
+std::shared_ptr<const Problem> make_problem(const MoeProblem& problem) {
+  return std::make_shared<MoeOperation>(problem);
+}
 
 const MoeProblem* as_moe(const Problem& problem) {
   const auto* operation = dynamic_cast<const MoeOperation*>(&problem);

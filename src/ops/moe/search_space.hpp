@@ -15,8 +15,10 @@ struct PathSpace {
   PerProduct<std::vector<gemm::Config>> configs;
 };
 
-/// What is pinned, or else all that is worth considering. One of the paths takes any number of tokens.
-std::vector<PathSpace> search_space(const MoeProblem& problem, const Hardware& hardware, const Target& target);
+/// What is pinned, or else all that is worth considering. The first path takes any number of tokens, and
+/// the decode path comes last.
+std::vector<PathSpace> search_space(const MoeProblem& problem, const Hardware& hardware,
+                                    const Target& target);
 
 /// Keeps few enough configs to compile ahead of time, whatever the problem's number of tokens.
 void narrow_to_menu(PathSpace& space, const MoeProblem& problem, const Hardware& hardware);

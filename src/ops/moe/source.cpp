@@ -47,14 +47,15 @@ KernelSpec spec_of(const Entry& entry) {
       std::min(kRegistersPerSm / entry.registers, kMostThreadsPerSm) / entry.threads, 1, kMostBlocksPerSm);
   const auto generate = [entry, blocks_per_sm] {
     using fmt::arg;
-    return Program{entry.name,
-                   fmt::format(fmt::runtime(kSource), arg("statement", entry.statement), arg("file", entry.file),
-                               arg("base", entry.base), arg("members", entry.members), arg("threads", entry.threads),
-                               arg("blocks_per_sm", blocks_per_sm), arg("name", entry.name),
-                               arg("parameters", entry.parameters), arg("function", entry.function)),
-                   {}};
+    return Program{
+        entry.name,
+        fmt::format(fmt::runtime(kSource), arg("statement", entry.statement), arg("file", entry.file),
+                    arg("base", entry.base), arg("members", entry.members), arg("threads", entry.threads),
+                    arg("blocks_per_sm", blocks_per_sm), arg("name", entry.name),
+                    arg("parameters", entry.parameters), arg("function", entry.function)),
+        {}};
   };
-  return {.identity = entry.name + entry.members + bytes_of(entry.threads),
+  return {.identity = entry.name + entry.members + bytes_of(entry.threads) + bytes_of(blocks_per_sm),
           .generate = generate,
           .threads = entry.threads,
           .shared_bytes = entry.shared_bytes};
@@ -67,15 +68,20 @@ std::string slot_members(const MoeProblem& problem, Path path) {
                      problem.mapped_experts > 0);
 }
 
-std::optional<KernelSpec> prepare_kernel(const MoeProblem& problem, Path path) {
+std::optional<KernelSpec> prepare_kernel(const MoeProblem& problem, const Hardware& hardware, Path path) {
   const bool sorts = path == Path::sorted;
   const bool quantizes = problem.has_block_scales();
   const bool clears = problem.combine != Combine::ordered;
   if (!sorts && !quantizes && !clears) return std::nullopt;
+  // Without an instruction that rounds to fp8, or with loads by the element, quantising takes more registers.
+  constexpr int kFirstWithFp8 = 89;
+  const bool is_lean = !quantizes || (problem.x.aligned && hardware.capability >= kFirstWithFp8);
   const Form quantized{problem.w1.b.dtype, Layout::row_major, true};
-  const Form cleared = problem.combine == Combine::atomic ? problem.out : Form{DType::f32, Layout::row_major, true};
+  const Form cleared =
+      problem.combine == Combine::atomic ? problem.out : Form{DType::f32, Layout::row_major, true};
   return spec_of({
-      .name = fmt::format("jitgemm_moe{}{}{}", sorts ? "_sort" : "", quantizes ? "_quantize" : "", clears ? "_clear" : ""),
+      .name = fmt::format("jitgemm_moe{}{}{}", sorts ? "_sort" : "", quantizes ? "_quantize" : "",
+                          clears ? "_clear" : ""),
       .statement = "Prepares for the products of a mixture-of-experts layer.",
       .file = "prepare",
       .function = "prepare<Config>",
@@ -88,7 +94,7 @@ std::optional<KernelSpec> prepare_kernel(const MoeProblem& problem, Path path) {
                              spell(quantizes ? problem.x : Form{}), spell(quantizes ? quantized : Form{}),
                              spell(clears ? cleared : Form{})),
       .threads = kernels::kPrepareThreads,
-      .registers = quantizes && !problem.x.aligned ? kAmpleRegisters : kUsualRegisters,
+      .registers = is_lean ? kUsualRegisters : kAmpleRegisters,
       .shared_bytes = sorts ? static_cast<int>(kernels::SortShared::bytes(problem.experts)) : 0,
   });
 }
@@ -97,13 +103,14 @@ std::optional<KernelSpec> prepare_kernel(const MoeProblem& problem, Path path) {
 int threads_for_row(std::int64_t length) {
   constexpr std::int64_t kMostThreads = 512;
   const std::int64_t needed = ceil_div(length, kernels::kRowQuantizerRuns * kernels::kRunSize);
-  return static_cast<int>(
-      std::bit_ceil(static_cast<unsigned>(std::clamp<std::int64_t>(needed, kernels::kWarpThreads, kMostThreads))));
+  return static_cast<int>(std::bit_ceil(
+      static_cast<unsigned>(std::clamp<std::int64_t>(needed, kernels::kWarpThreads, kMostThreads))));
 }
 
 KernelSpec row_quantizer_kernel(const MoeProblem& problem, Path path, bool is_for_y) {
   const bool smooths = !is_for_y && smooths_tokens(problem);
-  const Form in = is_for_y ? Form{problem.x.dtype, Layout::row_major, problem.inter % kernels::kRunSize == 0} : problem.x;
+  const Form in =
+      is_for_y ? Form{problem.x.dtype, Layout::row_major, problem.inter % kernels::kRunSize == 0} : problem.x;
   const int threads = threads_for_row(is_for_y ? problem.inter : problem.hidden);
   return spec_of({
       .name = fmt::format("jitgemm_moe_{}_{}_{}", smooths ? "smooth" : "quantize", is_for_y ? "y" : "x",
@@ -112,16 +119,17 @@ KernelSpec row_quantizer_kernel(const MoeProblem& problem, Path path, bool is_fo
       .file = "row_quantizer",
       .function = "RowQuantizer<Config>::run",
       .parameters = "RowQuantizerParams",
-      .members = slot_members(problem, path) +
-                 fmt::format("  static constexpr RowJob kJob = RowJob::{};\n"
-                             "  static constexpr bool kInBlocks = {};\n"
-                             "  static constexpr int kThreads = {};\n"
-                             "  using In = {};\n  using Factor = {};\n  using Out = {};\n",
-                             is_for_y  ? "in_place"
-                             : smooths ? "slot"
-                                       : "token",
-                             problem.has_block_scales(), threads, spell(in),
-                             spell(smooths ? problem.w1.smooth.dtype : DType::f32), spell(problem.w1.b.dtype)),
+      .members =
+          slot_members(problem, path) +
+          fmt::format("  static constexpr RowJob kJob = RowJob::{};\n"
+                      "  static constexpr bool kInBlocks = {};\n"
+                      "  static constexpr int kThreads = {};\n"
+                      "  using In = {};\n  using Factor = {};\n  using Out = {};\n",
+                      is_for_y  ? "in_place"
+                      : smooths ? "slot"
+                                : "token",
+                      problem.has_block_scales(), threads, spell(in),
+                      spell(smooths ? problem.w1.smooth.dtype : DType::f32), spell(problem.w1.b.dtype)),
       .threads = threads,
       .registers = smooths || !in.aligned ? kAmpleRegisters : kUsualRegisters,
       .shared_bytes = kernels::QuantizeShared::kColumnInverses,
@@ -131,17 +139,18 @@ KernelSpec row_quantizer_kernel(const MoeProblem& problem, Path path, bool is_fo
 KernelSpec combine_kernel(const MoeProblem& problem, Path path) {
   const bool is_summed = problem.combine == Combine::atomic_f32;
   return spec_of({
-      .name = fmt::format("jitgemm_moe_{}_{}", is_summed ? "round" : "combine", jitgemm::name_of(problem.out.dtype)),
+      .name = fmt::format("jitgemm_moe_{}_{}", is_summed ? "round" : "combine",
+                          jitgemm::name_of(problem.out.dtype)),
       .statement = "Makes the output of a mixture-of-experts layer from the results of its second product.",
       .file = "combine",
       .function = "Combiner<Config>::run",
       .parameters = "CombineParams",
-      .members = slot_members(problem, path) +
-                 fmt::format("  static constexpr bool kIsSummed = {};\n"
-                             "  static constexpr std::uint32_t kTerms = {};\n"
-                             "  using In = {};\n  using Out = {};\n",
-                             is_summed, combined_terms(problem), spell(result_type(problem, kSecond)),
-                             spell(problem.out)),
+      .members =
+          slot_members(problem, path) + fmt::format("  static constexpr bool kIsSummed = {};\n"
+                                                    "  static constexpr std::uint32_t kTerms = {};\n"
+                                                    "  using In = {};\n  using Out = {};\n",
+                                                    is_summed, combined_terms(problem),
+                                                    spell(result_type(problem, kSecond)), spell(problem.out)),
       .threads = kernels::kCombineThreads,
       .registers = kAmpleRegisters,
   });
@@ -149,9 +158,10 @@ KernelSpec combine_kernel(const MoeProblem& problem, Path path) {
 
 }  // namespace
 
-std::optional<KernelSpec> kernel_of(const MoeProblem& problem, Path path, Helper helper) {
+std::optional<KernelSpec> kernel_of(const MoeProblem& problem, const Hardware& hardware, Path path,
+                                    Helper helper) {
   switch (helper) {
-    case Helper::prepare: return prepare_kernel(problem, path);
+    case Helper::prepare: return prepare_kernel(problem, hardware, path);
     case Helper::x_quantizer:
       if (!problem.is_quantized() || problem.has_block_scales()) return std::nullopt;
       return row_quantizer_kernel(problem, path, /*is_for_y=*/false);
