@@ -57,35 +57,45 @@ class SlotSorter {
     return {token, expert, ptx::load_global(weight, expert != kDead)};
   }
 
-  /// Counts the `kAtOnce` slots of each thread from `first` on.
-  template <int kAtOnce>
+  /// Counts `kAtOnce` slots for each thread, from `first` on. Those beyond the last count as dead ones, which
+  /// moves no row and saves a branch.
+  template <int kAtOnce, bool kIsPacked>
   JITGEMM_DEVICE void count_round(std::uint32_t first, std::uint32_t begin) const {
     const Slots& slots = params_.slots;
+    first += ptx::thread_index();
+    ExpertChoice choice = slots.choice;
+    if constexpr (kIsPacked) {
+      choice.ids += first;
+      choice.slot_stride = 1;
+    }
     std::uint32_t experts[kAtOnce];
 #pragma unroll
-    for (int i = 0; i < kAtOnce; ++i) {
-      const std::uint32_t number = first + i * kThreads + ptx::thread_index();
-      const auto [token, choice] = slots.top_k.divide(number);
-      experts[i] = expert_of<kHasMap>(slots.choice, token, choice, number < slots.count);
+    for (std::uint32_t i = 0; i < kAtOnce; ++i) {
+      const std::uint32_t number = first + i * kThreads;
+      const auto [token, slot] = kIsPacked ? Divisor::Result{0, i * kThreads} : slots.top_k.divide(number);
+      experts[i] = expert_of<kHasMap>(choice, token, slot, number < slots.count);
     }
 #pragma unroll
-    for (int i = 0; i < kAtOnce; ++i) {
-      const std::uint32_t number = first + i * kThreads + ptx::thread_index();
-      ptx::increment_shared(earlier(experts[i] + (number < begin ? 0 : kBins)), number < slots.count);
-    }
+    for (std::uint32_t i = 0; i < kAtOnce; ++i)
+      ptx::increment_shared(earlier(experts[i] + (first + i * kThreads < begin ? 0 : kBins)));
   }
 
   JITGEMM_DEVICE void count(std::uint32_t begin) const {
     constexpr int kMany = 16, kFew = 4;
+    const Slots& slots = params_.slots;
 #pragma unroll 1
     for (std::uint32_t bin = ptx::thread_index(); bin < 2 * kBins; bin += kThreads)
       ptx::store_shared(earlier(bin), std::uint32_t{0});
     ptx::sync_block();
     std::uint32_t first = 0;
+    if (params_.has_packed_ids) {
 #pragma unroll 1
-    for (; first + kFew * kThreads < params_.slots.count; first += kMany * kThreads)
-      count_round<kMany>(first, begin);
-    if (first < params_.slots.count) count_round<kFew>(first, begin);
+      for (; first + kFew * kThreads < slots.count; first += kMany * kThreads)
+        count_round<kMany, /*kIsPacked=*/true>(first, begin);
+    }
+#pragma unroll 1
+    for (; first < slots.count; first += kFew * kThreads)
+      count_round<kFew, /*kIsPacked=*/false>(first, begin);
     ptx::sync_block();
   }
 
@@ -133,7 +143,7 @@ class SlotSorter {
       if (warp == own_warp) {
         row += read(earlier(expert));
         ptx::sync_warp();
-        ptx::increment_shared(earlier(expert), ptx::thread_index() < threads);
+        ptx::increment_shared(earlier(expert));
       }
       ptx::sync_block();
     }

@@ -51,6 +51,7 @@ struct SortParams {
   std::int32_t* row_tokens;
   float* row_weights;
   std::uint32_t slots_per_job;
+  bool has_packed_ids;  ///< Whether a slot's number leads straight to its id.
   GroupTableParams tables[kGroupTables];
 };
 
@@ -93,7 +94,9 @@ struct CombineShape {
     constexpr int kLoads = 8, kMostRuns = 4;
     return {std::min(terms, kLoads), std::min(kLoads / std::min(terms, kLoads), kMostRuns)};
   }
-  [[nodiscard]] JITGEMM_HOST_DEVICE constexpr int columns() const { return runs * kCombineThreads * kRunSize; }
+  [[nodiscard]] JITGEMM_HOST_DEVICE constexpr int columns() const {
+    return runs * kCombineThreads * kRunSize;
+  }
 };
 
 struct CombineParams {

@@ -68,9 +68,9 @@ JITGEMM_DEVICE void store_shared(SharedAddress address, T value) {
   }
 }
 
-/// Atomically adds one to a 32-bit word, if `live`. From sm_80, lanes that name one word cost no more than one.
-JITGEMM_DEVICE void increment_shared(SharedAddress address, bool live) {
-  if (live) asm volatile("red.shared.add.u32 [%0], 1;" ::"r"(address) : "memory");
+/// Atomically adds one to a 32-bit word. From sm_80, lanes that name the same word cost no more than one.
+JITGEMM_DEVICE void increment_shared(SharedAddress address) {
+  asm volatile("red.shared.add.u32 [%0], 1;" ::"r"(address) : "memory");
 }
 
 /// Stores four 8x8 matrices of 16-bit values, one from each word. Lane l holds columns 2(l%4) and 2(l%4)+1 of

@@ -67,7 +67,7 @@ extern "C" __global__ void tally(const __grid_constant__ Params p) {
   const unsigned thread = ptx::thread_index();
   if (thread < 3) ptx::store_shared(ptx::shared_base() + thread * 4, 1000U);
   ptx::sync_block();
-  ptx::increment_shared(ptx::shared_base() + thread % 3 * 4, thread < p.arguments[0]);
+  if (thread < p.arguments[0]) ptx::increment_shared(ptx::shared_base() + thread % 3 * 4);
   ptx::sync_block();
   if (thread < 3) ptx::store_global(p.out + thread, ptx::load_shared<unsigned>(ptx::shared_base() + thread * 4));
 }
@@ -249,7 +249,7 @@ TEST_F(Portable, AtomicAdditionsAllCount) {
             words_from(12, [&](unsigned i) { return kSums.at(i / 4); }));
 }
 
-TEST_F(Portable, EveryLiveIncrementOfSharedMemoryCounts) {
+TEST_F(Portable, EveryIncrementOfSharedMemoryCounts) {
   EXPECT_EQ(run({.kernel = "tally", .threads = 128, .arguments = {100}, .out = Words(3, kUntouched)}),
             (Words{1034, 1033, 1033}));
 }

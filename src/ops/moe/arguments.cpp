@@ -29,7 +29,8 @@ class MoePlan::Binder {
   void bind() {
     // What the second product adds to cannot be zeroed while the first has yet to read tokens from it.
     const bool clears = problem_.combine != Combine::ordered;
-    const bool holds_tokens = problem_.combine == Combine::atomic ? call_.out.data == call_.x.data : smooths_tokens(problem_);
+    const bool holds_tokens =
+        problem_.combine == Combine::atomic ? call_.out.data == call_.x.data : smooths_tokens(problem_);
     add_preparation(/*is_first=*/true, clears && !holds_tokens);
     if (plan_.kernel_index(Helper::x_quantizer)) add_x_quantizer();
     add_product(kFirst);
@@ -45,13 +46,17 @@ class MoePlan::Binder {
     return reinterpret_cast<T*>(scratch_.workspace + offset);
   }
 
-  [[nodiscard]] View view_of(const Workspace::Matrix& matrix) const { return {at(matrix.offset), matrix.pitch, 1, {}}; }
+  [[nodiscard]] View view_of(const Workspace::Matrix& matrix) const {
+    return {at(matrix.offset), matrix.pitch, 1, {}};
+  }
 
   [[nodiscard]] Scratch scratch_of(std::size_t product) const {
     return {at<std::byte>(workspace_.products.at(product)), scratch_.counters};
   }
 
-  [[nodiscard]] View results() const { return problem_.combine == Combine::atomic ? call_.out : view_of(workspace_.results); }
+  [[nodiscard]] View results() const {
+    return problem_.combine == Combine::atomic ? call_.out : view_of(workspace_.results);
+  }
 
   [[nodiscard]] kernels::Slots slots() const {
     return {.choice = {.ids = static_cast<const std::int32_t*>(call_.ids.data),
@@ -59,14 +64,17 @@ class MoePlan::Binder {
                        .slot_stride = call_.ids.column_stride,
                        .map = call_.expert_map,
                        .map_stride = 1,
-                       .ids_end = narrow(problem_.mapped_experts > 0 ? problem_.mapped_experts : problem_.experts),
+                       .ids_end =
+                           narrow(problem_.mapped_experts > 0 ? problem_.mapped_experts : problem_.experts),
                        .experts = narrow(problem_.experts)},
             .rows = is_sorted_ ? at<std::int32_t>(workspace_.slot_rows) : nullptr,
             .count = narrow(problem_.slots()),
             .top_k = Divisor::of(narrow(problem_.topk))};
   }
 
-  [[nodiscard]] std::int64_t most_blocks() const { return problem_.max_sms > 0 ? problem_.max_sms : kMaxSize; }
+  [[nodiscard]] std::int64_t most_blocks() const {
+    return problem_.max_sms > 0 ? problem_.max_sms : kMaxSize;
+  }
 
   template <class Parameters>
   void add_step(Helper helper, std::int64_t jobs, const Parameters& parameters) {
@@ -86,12 +94,15 @@ class MoePlan::Binder {
                    .row_tokens = at<std::int32_t>(workspace_.row_tokens),
                    .row_weights = at<float>(workspace_.row_weights),
                    .slots_per_job = narrow(slots_per_job),
+                   .has_packed_ids = call_.ids.row_stride == problem_.topk &&
+                                     (call_.ids.column_stride == 1 || problem_.topk == 1),
                    .tables = {plan_.products_[kFirst].group_table({}, scratch_of(kFirst)),
                               plan_.products_[kSecond].group_table({}, scratch_of(kSecond))}};
   }
 
   void plan_quantizing(kernels::PrepareParams& params) const {
-    constexpr std::int64_t kTileRows = kernels::kPrepareThreads * kernels::kPrepareLoads * kernels::kRunSize / kernels::kScaleBlock;
+    constexpr std::int64_t kTileRows =
+        kernels::kPrepareThreads * kernels::kPrepareLoads * kernels::kRunSize / kernels::kScaleBlock;
     const std::int64_t across = ceil_div(std::int64_t{problem_.hidden}, kernels::kScaleBlock);
     params.quantize_jobs = narrow(across * ceil_div(problem_.tokens, kTileRows));
     params.quantize = {.in = call_.x,
@@ -127,18 +138,18 @@ class MoePlan::Binder {
                                   static_cast<std::uintptr_t>(factors.batch_strides[0] * factor_bytes);
     const std::int32_t jobs = smooths_tokens(problem_) ? problem_.slots() : problem_.tokens;
     add_step(Helper::x_quantizer, jobs,
-             kernels::RowQuantizerParams{
-                 .slots = slots(),
-                 .jobs = narrow(jobs),
-                 .columns = narrow(problem_.hidden),
-                 .in = rows_of(call_.x),
-                 .out = rows_of(view_of(workspace_.x)),
-                 .factors = factors,
-                 .has_aligned_factors = factors.column_stride == 1 && starts % kernels::kChunkBytes == 0 &&
-                                        problem_.hidden % kernels::kRunSize == 0,
-                 .scales = at<float>(workspace_.x_scales.offset),
-                 .scale_pitch = workspace_.x_scales.pitch,
-                 .floor = OutputScale{}.floor});
+             kernels::RowQuantizerParams{.slots = slots(),
+                                         .jobs = narrow(jobs),
+                                         .columns = narrow(problem_.hidden),
+                                         .in = rows_of(call_.x),
+                                         .out = rows_of(view_of(workspace_.x)),
+                                         .factors = factors,
+                                         .has_aligned_factors = factors.column_stride == 1 &&
+                                                                starts % kernels::kChunkBytes == 0 &&
+                                                                problem_.hidden % kernels::kRunSize == 0,
+                                         .scales = at<float>(workspace_.x_scales.offset),
+                                         .scale_pitch = workspace_.x_scales.pitch,
+                                         .floor = OutputScale{}.floor});
   }
 
   void add_y_quantizer() {
@@ -168,11 +179,13 @@ class MoePlan::Binder {
   }
 
   // On the decode path a product is a batch whose axes are the slot, the token and the expert. These three
-  // take a view whose rows are slots or tokens, or whose one batch axis is the experts, to what the path needs.
+  // take a view whose rows are slots or tokens, or whose one batch axis is the experts, to what the path
+  // needs.
 
   [[nodiscard]] View by_slot(const View& view) const {
     if (is_sorted_) return view;
-    return {view.data, view.row_stride, view.column_stride, {view.row_stride, view.row_stride * problem_.topk}};
+    return {
+        view.data, view.row_stride, view.column_stride, {view.row_stride, view.row_stride * problem_.topk}};
   }
 
   [[nodiscard]] View by_token(const View& view) const {
@@ -186,7 +199,8 @@ class MoePlan::Binder {
   }
 
   [[nodiscard]] gemm::ProductCall operands_of(const Weights& weights) const {
-    return {.b = by_expert(weights.b), .b_scale = by_expert(weights.b_scale), .bias = by_expert(weights.bias)};
+    return {
+        .b = by_expert(weights.b), .b_scale = by_expert(weights.b_scale), .bias = by_expert(weights.bias)};
   }
 
   [[nodiscard]] View scales_by_slot(const Workspace::Matrix& scales) const {
@@ -201,7 +215,8 @@ class MoePlan::Binder {
   void describe_first(gemm::Call& product) const {
     const View tokens = problem_.is_quantized() ? view_of(workspace_.x) : call_.x;
     product.a = smooths_tokens(problem_) ? by_slot(tokens) : by_token(tokens);
-    product.a_scale = problem_.has_block_scales() ? by_token(view_of(workspace_.x_scales)) : scales_by_slot(workspace_.x_scales);
+    product.a_scale = problem_.has_block_scales() ? by_token(view_of(workspace_.x_scales))
+                                                  : scales_by_slot(workspace_.x_scales);
     product.products = {operands_of(call_.gate), operands_of(call_.up)};
     product.out = by_slot(view_of(workspace_.y));
     product.out_scale = scales_by_slot(workspace_.y_scales);

@@ -32,8 +32,8 @@ void store_shared(SharedAddress address, T value, Place place = here()) {
 }
 
 /// A block's threads take turns, so nothing comes between the load and the store.
-inline void increment_shared(SharedAddress address, bool live, Place place = here()) {
-  if (live) store_shared(address, load_shared<unsigned>(address, place) + 1, place);
+inline void increment_shared(SharedAddress address, Place place = here()) {
+  store_shared(address, load_shared<unsigned>(address, place) + 1, place);
 }
 
 template <bool kTranspose = false>
