@@ -13,6 +13,9 @@ jitgemm_add_test(products_test
   custom_test.cpp dual_test.cpp fp8_test.cpp grouped_test.cpp random_products_test.cpp)
 target_link_libraries(products_test PRIVATE jitgemm_product_support)
 
+jitgemm_add_test(moe_test moe_contract_test.cpp moe_test.cpp random_moe_test.cpp)
+target_link_libraries(moe_test PRIVATE jitgemm_moe_support)
+
 jitgemm_add_test(route_test permute_test.cpp route_test.cpp)
 target_link_libraries(route_test PRIVATE jitgemm_test_support)
 # Before sm_80 a warp finds its largest value with shuffles.

@@ -16,3 +16,8 @@ target_link_libraries(jitgemm_test_support PUBLIC GTest::gtest)
 add_library(jitgemm_product_support STATIC large_dual.cpp product_case.cpp product_reference.cpp product_rows.cpp)
 target_compile_options(jitgemm_product_support PRIVATE -O2 -ftree-vectorize)
 target_link_libraries(jitgemm_product_support PUBLIC jitgemm_test_support)
+
+# The same for mixture-of-experts layers.
+add_library(jitgemm_moe_support STATIC moe_case.cpp moe_reference.cpp)
+target_compile_options(jitgemm_moe_support PRIVATE -O2)
+target_link_libraries(jitgemm_moe_support PUBLIC jitgemm_test_support)
