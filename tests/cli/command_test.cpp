@@ -269,7 +269,8 @@ TEST_P(Example, GetsTheRightResult) {
   EXPECT_THAT(outcome.output, HasSubstr(": 0 of "));
 }
 
-INSTANTIATE_TEST_SUITE_P(Each, Example, ::testing::Values("gemm", "fp8", "grouped", "swiglu", "soft_cap"),
+INSTANTIATE_TEST_SUITE_P(Each, Example,
+                         ::testing::Values("gemm", "fp8", "grouped", "swiglu", "soft_cap", "moe"),
                          [](const auto& test) { return test.param; });
 
 TEST_F(CommandTest, BenchReportsABadRowAndGoesOn) {

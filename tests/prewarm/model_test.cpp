@@ -30,12 +30,14 @@ class Model : public PrewarmTest {
     return shell("jitgemm prewarm --list --model config.json " + flags, status);
   }
 
-  /// Each as "name NxK", with any batch before and bias after. Of the grouped modes, only one is shown.
+  /// Each GEMM as "name NxK", with any batch before and bias after. Of the grouped modes, only one is shown.
   std::string products(const char* base, const std::string& changes, const std::string& flags = "") {
     list(base, changes, flags + " > out");
     std::string text;
     for (const ProblemSet& set : read_problem_file(scratch / "out")) {
-      const auto gemm = *ops::gemm::as_gemm(*set.definition().largest());
+      const auto largest = set.definition().largest();
+      if (ops::gemm::as_gemm(*largest) == nullptr) continue;
+      const auto& gemm = *ops::gemm::as_gemm(*largest);
       if (gemm.is_grouped && gemm.grouping != Grouping::counts) continue;
       text += fmt::format("{} {}{}x{}{}; ", set.name(), gemm.batch > 1 ? fmt::format("{}*", gemm.batch) : "",
                           gemm.n, gemm.k, gemm.products[0].bias.present() ? "+" : "");
@@ -99,6 +101,17 @@ TEST_F(Model, ExpertsHaveRoomForEveryRoutedToken) {
   EXPECT_EQ(named["expert_down_masked"]["m"], "1..100");
   EXPECT_EQ(named["expert_down_offsets"]["m"], "1..800");
   EXPECT_EQ(named["expert_down_contiguous"]["m"], fmt::format("1..{}", 800 + 128 * 128));
+}
+
+TEST_F(Model, RoutedExpertsAreAlsoOneFusedLayer) {
+  EXPECT_EQ(entries(kQwenMoe, R"("num_experts_per_tok": 8)", "--max-tokens 100 --tp 4 --ep 2")["experts"],
+            nlohmann::json::parse(R"({"op": "fused_moe", "name": "experts", "tokens": "1..100", "experts": 64,
+                "topk": 8, "hidden": 2048, "inter": 384, "dtype": "bf16", "expert_map": 128})"));
+  nlohmann::json quantised = entries(kDeepSeek, quantized(kBlocks), "--weight-scale bf16")["experts"];
+  EXPECT_EQ(quantised["scaling"], "block");
+  EXPECT_EQ(quantised["w2_scale"], "bf16");
+  EXPECT_THAT(list(kQwenMoe, quantized(kBlocks), "--tp 4").errors,
+              AllOf(HasSubstr("fused_moe cannot run these experts"), HasSubstr("halves of 192 rows")));
 }
 
 TEST_F(Model, BlockScalesQuantiseTheProjectionsAndTheirInputs) {

@@ -239,6 +239,38 @@ class Lister {
     add_gated("", share("intermediate_size", serving_.tensor_parallel), config_.flag("mlp_bias"));
   }
 
+  /// The routed experts as one call, which takes the ids of all the GPUs' experts.
+  void add_fused_layer(std::int64_t experts, std::int64_t width) {
+    const std::string function = config_.word("hidden_act").value_or("silu");
+    const auto* known = std::ranges::find(kActivations, function, &Spelling::first);
+    const auto add_layer = [&](const char* name, const std::string& types) {
+      result_.sets.push_back(ProblemSet::parse(fmt::format(
+          R"({{"op": "fused_moe", "name": "{}", "tokens": "1..{}", "experts": {}, "topk": {}, "hidden": {}, )"
+          R"("inter": {}, {}{}{}}})",
+          name, serving_.max_tokens, experts, config_.number("num_experts_per_tok", 1), hidden_, width, types,
+          known->second == "silu" ? "" : fmt::format(R"(, "activation": "{}")", known->second),
+          serving_.expert_parallel > 1
+              ? fmt::format(R"(, "expert_map": {})", experts * serving_.expert_parallel)
+              : "")));
+    };
+    try {
+      if (known == kActivations.end()) refuse(R"("hidden_act" is "{:.60}")", function);
+      if (quantization_) {
+        add_layer(
+            "experts",
+            fmt::format(
+                R"("dtype": "{0}", "x_dtype": "{1}", "scaling": "{2}", "w1_scale": "{3}", "w2_scale": "{3}")",
+                quantization_->dtype, dtype_, quantization_->in_blocks ? "block" : "row",
+                serving_.weight_scale));
+      }
+      if (!quantization_ || quantization_->is_partial)
+        add_layer(quantization_ ? "experts_unquantized" : "experts", fmt::format(R"("dtype": "{}")", dtype_));
+    } catch (const Error& error) {
+      result_.warnings.push_back(fmt::format("{}: fused_moe cannot run these experts, so it is left out: {}",
+                                             config_.path(), error.what()));
+    }
+  }
+
   void add_experts(const std::string& count_key, const std::string& width_key) {
     const int tensor_ways = serving_.tensor_parallel;
     const int expert_ways = serving_.expert_parallel;
@@ -248,6 +280,7 @@ class Lister {
     const std::int64_t experts = share(count_key, expert_ways);
     const std::int64_t width = share(width_key, std::max(tensor_ways / expert_ways, 1));
     add_unquantized({"router", experts * expert_ways, hidden_});
+    add_fused_layer(experts, width);
     const std::int64_t tokens = serving_.max_tokens;
     const std::int64_t routed =
         tokens * std::clamp<std::int64_t>(config_.number("num_experts_per_tok", 1), 1, experts);
