@@ -23,17 +23,23 @@ template <class Config>
 JITGEMM_DEVICE void prepare(const PrepareParams& params) {
   ptx::wait_for_previous_kernel();
   ptx::allow_next_kernel();
-  const std::uint32_t first_clear = params.sort_jobs + params.quantize_jobs;
+  // Each kind of job has its own loop, or the compiler keeps the addresses of all in registers at once.
+  std::uint32_t job = ptx::block_index();
+  if constexpr (Config::kSortedExperts > 0) {
 #pragma unroll 1
-  for (std::uint32_t job = ptx::block_index(); job < first_clear + params.clear_jobs; job += ptx::block_count()) {
-    if (job < params.sort_jobs) {
-      if constexpr (Config::kSortedExperts > 0)
-        SlotSorter<Config::kSortedExperts, Config::kHasMap>::run(params.sort, job);
-    } else if (job < first_clear) {
-      if constexpr (Config::Out::kPresent) quantize_tile<Config>(params.quantize, job - params.sort_jobs);
-    } else if constexpr (Config::Cleared::kPresent) {
-      clear_row<typename Config::Cleared>(params.cleared, job - first_clear, params.cleared_columns);
-    }
+    for (; job < params.sort_jobs; job += ptx::block_count())
+      SlotSorter<Config::kSortedExperts, Config::kHasMap>::run(params.sort, job);
+    job -= params.sort_jobs;
+  }
+  if constexpr (Config::Out::kPresent) {
+#pragma unroll 1
+    for (; job < params.quantize_jobs; job += ptx::block_count()) quantize_tile<Config>(params.quantize, job);
+    job -= params.quantize_jobs;
+  }
+  if constexpr (Config::Cleared::kPresent) {
+#pragma unroll 1
+    for (; job < params.clear_jobs; job += ptx::block_count())
+      clear_row<typename Config::Cleared>(params.cleared, job, params.cleared_columns);
   }
 }
 

@@ -81,7 +81,7 @@ class SlotSorter {
   }
 
   JITGEMM_DEVICE void count(std::uint32_t begin) const {
-    constexpr int kMany = 16, kFew = 4;
+    constexpr int kMany = kHasMap ? 8 : 16, kFew = 4;  // A map doubles the loads in flight.
     const Slots& slots = params_.slots;
 #pragma unroll 1
     for (std::uint32_t bin = ptx::thread_index(); bin < 2 * kBins; bin += kThreads)

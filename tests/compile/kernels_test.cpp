@@ -96,6 +96,9 @@ constexpr std::array kOnHopper{
                           "bias": true, "up_alpha": true, "up_c": true, "up_bias": true, "gate_out": true, "up_out": true)"},
     Family{"custom", R"json("m": [16, 4096], "n": 4096, "k": 4096, "c": true, "scalars": ["cap"],
                             "epilogue": "cap * tanhf(acc / cap)")json"},
+    Family{"moe_fp8",
+           R"("op": "fused_moe", "tokens": [1, 32, 4096], "experts": 256, "topk": 8, "hidden": 7168,
+                     "inter": 256, "dtype": "e4m3", "scaling": "block", "expert_map": 1024)"},
 };
 
 INSTANTIATE_TEST_SUITE_P(Hopper, Kernels,
@@ -144,8 +147,9 @@ INSTANTIATE_TEST_SUITE_P(Quantize, Kernels,
 constexpr std::array kLayers{
     Family{"f16", R"("op": "fused_moe", "tokens": [1, 32, 4096], "experts": 128, "topk": 8, "hidden": 2048,
                      "inter": 768, "dtype": "f16")"},
-    Family{"fp8", R"("op": "fused_moe", "tokens": [1, 32, 4096], "experts": 256, "topk": 8, "hidden": 7168,
-                     "inter": 256, "dtype": "e4m3", "scaling": "block", "expert_map": 1024)"},
+    Family{"gate_only_fp8",
+           R"("op": "fused_moe", "tokens": [1, 32, 4096], "experts": 256, "topk": 8, "hidden": 7168,
+                     "inter": 256, "dtype": "e4m3", "scaling": "block", "gating": "gate_only")"},
     Family{"smooth", R"("op": "fused_moe", "tokens": [1, 512], "experts": 8, "topk": 2, "hidden": 4096,
                         "inter": 14336, "dtype": "i8", "w1_smooth": true, "w2_smooth": true,
                         "combine": "atomic_f32")"},

@@ -80,14 +80,14 @@ extern "C" __global__ void last_use(const __grid_constant__ Params p) {
 
 // Every thread adds 1 to each element of out: 16 bytes of each type, as a whole, by the pair and singly.
 template <class T, int kCount>
-__device__ void add_ones(unsigned* words, T one) {
+JITGEMM_DEVICE void add_ones(unsigned* words, T one) {
   Packet<T, kCount> ones;
   for (T& value : ones.values) value = one;
   for (unsigned i = 0; i < 16 / sizeof(ones); ++i) accumulate(reinterpret_cast<decltype(ones)*>(words) + i, ones, true);
 }
 
 template <class T>
-__device__ void add_in_every_width(unsigned* words, T one) {
+JITGEMM_DEVICE void add_in_every_width(unsigned* words, T one) {
   add_ones<T, 16 / sizeof(T)>(words, one);
   add_ones<T, 2>(words, one);
   add_ones<T, 1>(words, one);

@@ -88,6 +88,28 @@ TEST_P(Moe, TakesInt8) {
   EXPECT_TRUE(is_right_here({.hidden = 256, .inter = 256, .quantized = i8, .scales = per_block}));
 }
 
+TEST(MoeCall, QuantisesRowsThatAreLongerThanABlockHolds) {
+  constexpr int kLong = 2 * 16384 + 128;
+  for (const ExpertScales scales : {per_row, per_block}) {
+    EXPECT_TRUE(is_right({.tokens = 2,
+                          .experts = 1,
+                          .topk = 1,
+                          .hidden = 16,
+                          .inter = kLong,
+                          .quantized = i8,
+                          .scales = scales,
+                          .ids = {0, 0}}));
+  }
+  EXPECT_TRUE(is_right({.tokens = 2,
+                        .experts = 2,
+                        .topk = 1,
+                        .hidden = kLong + 3,
+                        .inter = 16,
+                        .quantized = i8,
+                        .w1 = {.smooth = f32},
+                        .ids = {1, 0}}));
+}
+
 TEST_P(Moe, SmoothsTheInputOfEitherLayer) {
   EXPECT_TRUE(is_right_here({.quantized = i8, .w2 = {.smooth = f32}}));
   EXPECT_TRUE(is_right_here({.quantized = i8, .w1 = {.smooth = f32}, .expert_map = {3, 2, -1, 1, 0}}));

@@ -111,9 +111,13 @@ void divide_registers(Design& design, const GemmProblem& problem) {
 
 bool fits_registers(const Design& design, const GemmProblem& problem) {
   if (is_leanest_that_quantises(design, problem)) return true;  // To spill is better than to refuse the call.
-  if (design.piece_columns > 0 && spare_registers(design, design.piece_columns, design.pieces_in_flight) < 0)
+  // Portable threads that load and multiply also hold their gathered rows, their expert and its operands.
+  const bool is_routed = problem.routing.has_table || problem.routing.picks_experts;
+  const int routing = is_routed && !design.is_hopper() ? 16 : 0;
+  if (design.piece_columns > 0 &&
+      spare_registers(design, design.piece_columns, design.pieces_in_flight) < routing)
     return false;
-  return design.thread_sums() <= max_thread_sums(design, problem);
+  return design.thread_sums() + routing <= max_thread_sums(design, problem);
 }
 
 }  // namespace jitgemm::ops::gemm
