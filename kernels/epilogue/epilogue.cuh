@@ -13,8 +13,12 @@ namespace jitgemm::kernels {
 /// The formula of a kernel that stores its sums as they are.
 struct NoFormula {};
 
+template <class Config, bool kUseTma>
+using OutputStoreFor = OutputStore<typename Config::Out, Config::kStagingBuffers, kUseTma,
+                                   groups_tokens(Config::kGrouping), Config::kDelivery>;
+
 /// `kWarps` warps share a tile, and each holds `Sums` of it.
-template <class Config, class Sums, int kWarps, bool kUseTma>
+template <class Config, class Sums, int kWarps, bool kUseTma, class Store = OutputStoreFor<Config, kUseTma>>
 class Epilogue {
  public:
   using Members = std::conditional_t<Config::kGrouping == Grouping::ids, GroupMembers<Sums, Config::kSwapped>,
@@ -47,7 +51,9 @@ class Epilogue {
     }
   }
 
-  JITGEMM_DEVICE void drain() const { output_.drain(); }
+  JITGEMM_DEVICE void drain() { output_.drain(); }
+
+  JITGEMM_DEVICE Store& output() { return output_; }
 
  private:
   static constexpr int kClusterSize = kClusterSizeOf<Config>;
@@ -74,9 +80,7 @@ class Epilogue {
 
   const GemmParams& params_;
   const FormulaOperand* operands_;
-  OutputStore<typename Config::Out, Config::kStagingBuffers, kUseTma, groups_tokens(Config::kGrouping),
-              Config::kDelivery>
-      output_;
+  Store output_;
   std::uint32_t worker_, rank_, warp_;
   ptx::SharedAddress scratch_;
 };

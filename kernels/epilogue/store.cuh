@@ -66,11 +66,19 @@ class OutputStore {
     if constexpr (kUseTma) ptx::tma_store_wait<0>();
   }
 
- private:
+ protected:
   using Pair = Packet<Out, 2>;
   static constexpr bool kScatters = kDelivery == Delivery::scatter;
   static constexpr int kStripColumns = kLineBytes / sizeof(Out);
   static constexpr int kStripCells = kStripColumns / kCellSize;
+  /// Threads write a strip in passes of whole rows, and neighbouring lanes write neighbouring units: whole
+  /// chunks if the output is aligned, and else elements.
+  static constexpr int kUnitColumns = Form::kAligned ? kChunkBytes / sizeof(Out) : 1;
+  static constexpr int kLanesPerRow = std::min(kStripColumns / kUnitColumns, kWarpThreads);
+  static constexpr int kRowsPerPass = kWarpThreads / kLanesPerRow;
+  static constexpr int kPasses = kFragmentRows / kRowsPerPass;
+
+  [[nodiscard]] JITGEMM_DEVICE ptx::SharedAddress buffers() const { return buffers_; }
 
   template <class Values>
   JITGEMM_DEVICE static Pair pair_at(Values& values, int cell_row, int cell_column) {
@@ -145,18 +153,16 @@ class OutputStore {
     }
   }
 
-  /// Neighbouring lanes write neighbouring units: whole chunks if the output is aligned, and else elements.
-  JITGEMM_DEVICE void write_with_threads(ptx::SharedAddress buffer, const Place& strip_place) const {
-    constexpr int kUnitColumns = Form::kAligned ? kChunkBytes / sizeof(Out) : 1;
-    constexpr int kLanesPerRow = std::min(kStripColumns / kUnitColumns, kWarpThreads);
+  JITGEMM_DEVICE void write_with_threads(ptx::SharedAddress buffer, const Place& strip_place,
+                                         int first_pass = 0, int end_pass = kPasses) const {
     using Unit = Packet<Out, kUnitColumns>;
     const std::uint32_t first_row = lane_index() / kLanesPerRow;
     const std::uint32_t first_column = lane_index() % kLanesPerRow * kUnitColumns;
     const Place place = strip_place.from(first_row, first_column);
     const MatrixPointer<Form> out(params_.out, place.batch, kScatters ? 0 : place.row, place.column);
-    ptx::sync_warp();
+    if (first_pass == 0) ptx::sync_warp();
 #pragma unroll 8
-    for (int row = 0; row < kFragmentRows; row += kWarpThreads / kLanesPerRow) {
+    for (int row = first_pass * kRowsPerPass; row < end_pass * kRowsPerPass; row += kRowsPerPass) {
 #pragma unroll
       for (int column = 0; column < kStripColumns; column += kLanesPerRow * kUnitColumns) {
         const auto unit =
@@ -189,6 +195,7 @@ class OutputStore {
     }
   }
 
+ private:
   const GemmParams& params_;
   ptx::SharedAddress buffers_;
   std::uint32_t next_buffer_ = 0;

@@ -4,12 +4,17 @@
 // all the stages but one, across tiles too, so that even shallow problems keep memory busy. A block is one
 // team, or for tiny matrices several teams of one warp each. The multiplier is mma.sync or plain fused
 // multiply-adds.
+//
+// Config::kLoadsAhead and kDefersStores say how far neighbouring tiles overlap, and Config::Order how a
+// stage's operations interleave.
 #pragma once
 
+#include "epilogue/deferred_store.cuh"
 #include "epilogue/epilogue.cuh"
 #include "mainloop/block_scales.cuh"
 #include "mainloop/feeder.cuh"
 #include "mainloop/mma_multiplier.cuh"
+#include "mainloop/sequencer.cuh"
 #include "mainloop/simt_multiplier.cuh"
 #include "mainloop/trim_depth.cuh"
 #include "mainloop/volta_multiplier.cuh"
@@ -24,7 +29,7 @@ template <class Config>
 class PortableGemm {
  public:
   JITGEMM_DEVICE static void run(const GemmParams& params, const FormulaOperand* operands) {
-    using TileEpilogue = Epilogue<Config, Sums, kTeamWarps, false>;
+    using TileEpilogue = Epilogue<Config, Sums, kTeamWarps, false, Store>;
     const std::uint32_t warp_in_block = warp_index();
     const std::uint32_t team = warp_in_block / kTeamWarps;
     const std::uint32_t warp = warp_in_block % kTeamWarps;
@@ -39,12 +44,8 @@ class PortableGemm {
     ptx::allow_next_kernel();
     if (unit >= params.schedule.workers) return;
     SchedulerFor<Config> scheduler(params, unit);
-    Feeder<Config, LeftTile, RightTile, kTeamThreads> feeder(params, scheduler, ring, scales);
-#pragma unroll 1
-    for (int ahead = 1; ahead < Config::kStages; ++ahead) {
-      feeder.begin_stage();
-      feeder.template load_part<1>(0);
-    }
+    TeamFeeder feeder(params, scheduler, ring, scales);
+    if constexpr (Config::kLoadsAhead) feeder.template fill<0>();
 
     TileEpilogue epilogue(params, operands, unit, warp, staging, 0);
     std::uint32_t stage = 0;
@@ -56,6 +57,13 @@ class PortableGemm {
       // A multiplier may skip what lies beyond it, which is zeros.
       int live_depth =
           place.is_live() ? size_of<Config::kDepth>(params.depth) - item.first_block * Config::kTileDepth : 0;
+      if (!Config::kLoadsAhead && item.blocks > 0) {
+        // The zeros that followed the last item must have landed, and all must have left its epilogue.
+        if constexpr (ptx::kCapability >= 80) ptx::async_copy_wait<0>();
+        sync_team();
+        feeder.restart(item);
+        stage = 0;
+      }
       Sums sums{};
 #pragma unroll 1
       for (std::uint32_t block = 0; block < item.blocks; ++block) {
@@ -70,27 +78,32 @@ class PortableGemm {
                                                             ptx::thread_index() % kTeamThreads))
             sync_team();
         }
-        multiply(sums, tiles, scales + stage * kScaleBytes, warp_row, warp_column, live_depth,
-                 [&](int part) { feeder.template load_part<Engine::kLoadParts>(part); });
+        Order order(feeder, epilogue.output());
+        multiply(sums, order, {tiles, scales + stage * kScaleBytes, warp_row, warp_column, live_depth},
+                 std::make_index_sequence<kPieces>{});
         stage = stage + 1 == Config::kStages ? 0 : stage + 1;
         live_depth -= Config::kTileDepth;
       }
       if constexpr (!kPromotes) Engine::finish(sums);
       epilogue.run(sums, item, place, members);
     }
+    epilogue.drain();
     if constexpr (ptx::kCapability >= 80) ptx::async_copy_wait<0>();
   }
 
  private:
   using LeftTile = OperandTile<typename Config::Left, Config::kTileRows, 1>;
   using RightTile = OperandTile<typename Config::Right, Config::kTileColumns, 1>;
-  using Sums = Fragment<TotalOf<Config>, Config::kTileRows / Config::kRowWarps / kFragmentRows,
+  using Total = TotalOf<Config>;
+  using Sums = Fragment<Total, Config::kTileRows / Config::kRowWarps / kFragmentRows,
                         Config::kTileColumns / Config::kColumnWarps, kFragmentRows, Config::kRowRun>;
 
-  /// As in WgmmaLoop. Pieces also keep the operands of a very wide fragment within the registers.
-  static constexpr bool kPromotes = Config::kPieceColumns > 0;
+  /// As in WgmmaLoop. Pieces also keep the operands of a very wide fragment within the registers. That is
+  /// all they do for types of more than 8 bits, so there they are just parts of the totals.
+  static constexpr bool kHasPieces = Config::kPieceColumns > 0;
+  static constexpr bool kPromotes = kHasPieces && sizeof(typename LeftTile::Element) == 1;
   using Piece = typename Sums::template Of<SumOf<typename LeftTile::Element>,
-                                           kPromotes ? Config::kPieceColumns : Sums::kColumns>;
+                                           kHasPieces ? Config::kPieceColumns : Sums::kColumns>;
   using Engine = std::conditional_t<
       Config::kMultiplier == Multiplier::simt, SimtMultiplier<LeftTile, RightTile, Piece>,
       std::conditional_t<
@@ -99,6 +112,7 @@ class PortableGemm {
 
   static constexpr int kTeamWarps = Config::kRowWarps * Config::kColumnWarps;
   static constexpr int kTeamThreads = kTeamWarps * kWarpThreads;
+  static constexpr int kPieces = Sums::kColumns / Piece::kColumns;
   static constexpr int kStageBytes = LeftTile::kBytes + RightTile::kBytes;
   static constexpr int kRingBytes = Config::kStages * kStageBytes;
   static constexpr int kScaleBytes = ScaleTile<Config>::kSlabBytes;
@@ -106,27 +120,62 @@ class PortableGemm {
   static constexpr int kStaging = Config::kTeams * kRingBytes;
   static constexpr int kScales = kStaging + Config::kTeams * kTeamWarps * kWarpStagingBytes;
 
+  using TeamFeeder = Feeder<Config, LeftTile, RightTile, kTeamThreads>;
+  using Results = typename Sums::template Of<float, Sums::kColumns / Config::kProducts>;
+  using Store =
+      std::conditional_t<Config::kDefersStores,
+                         DeferredStore<OutputStoreFor<Config, false>, Results, Config::kStagingBuffers>,
+                         OutputStoreFor<Config, false>>;
+  using Order = std::conditional_t<Config::Order::kLength == 0, OwnOrder<Config, Engine, TeamFeeder, Store>,
+                                   Sequencer<Config, Engine, TeamFeeder, Store>>;
+
+  /// A warp's part of a stage.
+  struct Stage {
+    ptx::SharedAddress tiles, scales;
+    std::uint32_t row, column;
+    int live_depth;
+  };
+
   JITGEMM_DEVICE static void sync_team() { kTeamWarps == 1 ? ptx::sync_warp() : ptx::sync_block(); }
 
   /// Adds one stage to the sums.
-  template <class LoadPart>
-  JITGEMM_DEVICE static void multiply(Sums& sums, ptx::SharedAddress tiles, ptx::SharedAddress scales,
-                                      std::uint32_t warp_row, std::uint32_t warp_column, int live_depth,
-                                      LoadPart load_part) {
+  template <std::size_t... kIndices>
+  JITGEMM_DEVICE static void multiply(Sums& sums, Order& order, const Stage& stage,
+                                      std::index_sequence<kIndices...> /*pieces*/) {
+    (multiply_piece<kIndices>(sums, order, stage), ...);
+  }
+
+  template <int kPiece>
+  JITGEMM_DEVICE static void multiply_piece(Sums& sums, Order& order, const Stage& stage) {
+    constexpr int kColumn = kPiece * Piece::kColumns;
+    // Experts leave many warps without rows. A branch also keeps the assembler from starting all the pieces
+    // at once, for which it would spill. A Sequencer has loads to issue in every piece.
+    constexpr bool kHasExperts = Config::Left::kGathered || Config::kGrouping >= Grouping::experts;
+    constexpr bool kMaySkip = kHasExperts && Config::Order::kLength == 0 && kPieces > 2;
+    if (kMaySkip && kPiece >= kPieces / 2 && stage.live_depth <= 0) return;
+    const Engine engine(stage.tiles, stage.row, stage.column, kColumn, stage.live_depth);
     if constexpr (kPromotes) {
-#pragma unroll
-      for (int column = 0; column < Sums::kColumns; column += Piece::kColumns) {
-        Piece piece{};
-        Engine::multiply(piece, tiles, warp_row, warp_column + column, live_depth, [&](int part) {
-          if (column == 0) load_part(part);
-        });
-        Engine::finish(piece);
-        FragmentScales<Config, Piece> own;
-        own.read(scales, own.offsets_of(warp_row, warp_column + column));
-        own.promote(piece, sums, 0, column / kCellSize);
-      }
+      Piece piece{};
+      order.template multiply<kPiece, kPieces>(piece, engine);
+      Engine::finish(piece);
+      FragmentScales<Config, Piece> own;
+      own.read(stage.scales, own.offsets_of(stage.row, stage.column + kColumn));
+      own.promote(piece, sums, 0, kColumn / kCellSize);
     } else {
-      Engine::multiply(sums, tiles, warp_row, warp_column, live_depth, load_part);
+      Piece piece;
+      for_each_value<kPiece>(sums, piece, [](const Total& total, Total& part) { part = total; });
+      order.template multiply<kPiece, kPieces>(piece, engine);
+      for_each_value<kPiece>(sums, piece, [](Total& total, const Total& part) { total = part; });
+    }
+  }
+
+  template <int kPiece, class Function>
+  JITGEMM_DEVICE static void for_each_value(Sums& sums, Piece& piece, Function function) {
+#pragma unroll
+    for (int block = 0; block < Piece::kRowBlocks; ++block) {
+#pragma unroll
+      for (int i = 0; i < Piece::kValuesPerBlock; ++i)
+        function(sums.values[block][kPiece * Piece::kValuesPerBlock + i], piece.values[block][i]);
     }
   }
 };

@@ -83,24 +83,28 @@ class MmaMultiplier {
  public:
   static constexpr int kSteps = kLineBytes / (2 * kChunkBytes);
   static constexpr int kLoadParts = kSteps;
+  /// Of each step. Where 16 x 8 sums take several instructions, those count as one.
+  static constexpr int kInstructions = Sums::kRowBlocks * Sums::kCellColumns;
+  static constexpr int kLeftReads = Sums::kRowBlocks, kRightReads = Sums::kCellColumns / 2;
+
+  struct Operands {
+    Words<4> left[kLeftReads];
+    Packet<Words<2>, 2> right[kRightReads];
+  };
+
+  /// `Sums` start at `piece_column` of the warp's. It is a constant, so all the pieces share their addresses.
+  JITGEMM_DEVICE MmaMultiplier(ptx::SharedAddress stage, std::uint32_t warp_row, std::uint32_t warp_column,
+                               int piece_column, int /*live_depth*/)
+      : left_(stage, warp_row), right_(stage + LeftTile::kBytes, warp_column), piece_column_(piece_column) {}
 
   /// Each step reads the next one's operands and starts a part of the loads, so both hide behind its
   /// instructions.
   template <class LoadPart>
-  JITGEMM_DEVICE static void multiply(Sums& sums, ptx::SharedAddress stage, std::uint32_t warp_row,
-                                      std::uint32_t warp_column, int /*live_depth*/, LoadPart load_part) {
-    const MmaOperandReader<LeftTile, true> left(stage, warp_row);
-    const MmaOperandReader<RightTile, false> right(stage + LeftTile::kBytes, warp_column);
+  JITGEMM_DEVICE void multiply(Sums& sums, LoadPart load_part) const {
     const auto read = [&](int step) {
-      const int depth = step * LeftTile::kDepth / kSteps;
       Operands operands;
-#pragma unroll
-      for (int block = 0; block < Sums::kRowBlocks; ++block)
-        operands.left[block] = left.read(block * kFragmentRows, depth);
-#pragma unroll
-      for (int pair = 0; pair < Sums::kCellColumns / 2; ++pair) {
-        operands.right[pair] = std::bit_cast<Packet<Words<2>, 2>>(right.read(2 * pair * kCellSize, depth));
-      }
+      read_left(operands, step, 0, kLeftReads);
+      read_right(operands, step, 0, kRightReads);
       return operands;
     };
     Operands next = read(0);
@@ -109,15 +113,43 @@ class MmaMultiplier {
       const Operands current = next;
       if (step + 1 < kSteps) next = read(step + 1);
       load_part(step);
-      multiply_step(sums, current);
+#pragma unroll
+      for (int instruction = 0; instruction < kInstructions; ++instruction)
+        issue(sums, current, step, instruction);
     }
   }
 
+  JITGEMM_DEVICE void read_left(Operands& operands, int step, int first, int end) const {
+#pragma unroll
+    for (int block = first; block < end; ++block)
+      operands.left[block] = left_.read(block * kFragmentRows, step * kStepDepth);
+  }
+
+  JITGEMM_DEVICE void read_right(Operands& operands, int step, int first, int end) const {
+#pragma unroll
+    for (int pair = first; pair < end; ++pair) {
+      operands.right[pair] = std::bit_cast<Packet<Words<2>, 2>>(
+          right_.read(piece_column_ + 2 * pair * kCellSize, step * kStepDepth));
+    }
+  }
+
+  JITGEMM_DEVICE static void issue(Sums& sums, const Operands& operands, int /*step*/, int instruction) {
+    const int block = instruction / Sums::kCellColumns, i = instruction % Sums::kCellColumns;
+    // To and fro, so that each instruction shares an operand with the one before.
+    const int cell = block % 2 == 0 ? i : Sums::kCellColumns - 1 - i;
+    Value* four = &sums.at(2 * block, cell, 0);
+    const Four result = multiply_add({{four[0], four[1], four[2], four[3]}}, operands.left[block],
+                                     operands.right[cell / 2].values[cell % 2]);
+#pragma unroll
+    for (int j = 0; j < 4; ++j) four[j] = result.values[j];
+  }
+
   /// Call it once, on sums that started as zeros.
-  JITGEMM_DEVICE static void finish(Sums& sums) {
+  template <class Values>
+  JITGEMM_DEVICE static void finish(Values& sums) {
     if constexpr (kWidens) {
 #pragma unroll
-      for (int i = 0; i < Sums::kValues; ++i) sums[i] *= kF16Shortfall<Left> * kF16Shortfall<Right>;
+      for (int i = 0; i < Values::kValues; ++i) sums[i] *= kF16Shortfall<Left> * kF16Shortfall<Right>;
     }
   }
 
@@ -127,29 +159,9 @@ class MmaMultiplier {
   using Value = typename Sums::Value;
   using Four = Packet<Value, 4>;
 
+  static constexpr int kStepDepth = LeftTile::kDepth / kSteps;
   static constexpr bool kWidens =
       ptx::kCapability < 89 && (std::is_same_v<Left, E4m3> || std::is_same_v<Left, E5m2>);
-
-  struct Operands {
-    Words<4> left[Sums::kRowBlocks];
-    Packet<Words<2>, 2> right[Sums::kCellColumns / 2];
-  };
-
-  JITGEMM_DEVICE static void multiply_step(Sums& sums, const Operands& operands) {
-#pragma unroll
-    for (int block = 0; block < Sums::kRowBlocks; ++block) {
-#pragma unroll
-      for (int i = 0; i < Sums::kCellColumns; ++i) {
-        // To and fro, so that each instruction shares an operand with the one before.
-        const int cell = block % 2 == 0 ? i : Sums::kCellColumns - 1 - i;
-        Value* four = &sums.at(2 * block, cell, 0);
-        const Four result = multiply_add({{four[0], four[1], four[2], four[3]}}, operands.left[block],
-                                         operands.right[cell / 2].values[cell % 2]);
-#pragma unroll
-        for (int j = 0; j < 4; ++j) four[j] = result.values[j];
-      }
-    }
-  }
 
   /// `words` less `taken`, rounded to tf32. The instruction by itself would truncate.
   template <int kCount>
@@ -209,6 +221,10 @@ class MmaMultiplier {
     }
     return sums;
   }
+
+  MmaOperandReader<LeftTile, true> left_;
+  MmaOperandReader<RightTile, false> right_;
+  int piece_column_;
 };
 
 }  // namespace jitgemm::kernels

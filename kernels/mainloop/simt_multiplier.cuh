@@ -13,17 +13,43 @@ template <class LeftTile, class RightTile, class Sums>
 class SimtMultiplier {
  public:
   static constexpr int kLoadParts = 1;
+  /// There is no matrix instruction, so to a Sequencer each quarter of a stage is one, with its reads in it.
+  static constexpr int kSteps = 4, kInstructions = 1, kLeftReads = 0, kRightReads = 0;
+  struct Operands {};
+
+  JITGEMM_DEVICE SimtMultiplier(ptx::SharedAddress stage, std::uint32_t warp_row, std::uint32_t warp_column,
+                                int piece_column, int live_depth)
+      : stage_(stage),
+        warp_row_(warp_row),
+        warp_column_(warp_column + piece_column),
+        live_depth_(live_depth) {}
 
   template <class LoadPart>
-  JITGEMM_DEVICE static void multiply(Sums& sums, ptx::SharedAddress stage, std::uint32_t warp_row,
-                                      std::uint32_t warp_column, int live_depth, LoadPart load_part) {
+  JITGEMM_DEVICE void multiply(Sums& sums, LoadPart load_part) const {
     load_part(0);
+    multiply_between(sums, 0, LeftTile::kDepth);
+  }
+
+  JITGEMM_DEVICE void issue(Sums& sums, const Operands& /*operands*/, int step, int /*instruction*/) const {
+    multiply_between(sums, step * LeftTile::kDepth / kSteps, (step + 1) * LeftTile::kDepth / kSteps);
+  }
+
+  template <class Values>
+  JITGEMM_DEVICE static void finish(Values& /*sums*/) {}
+
+ private:
+  using LeftElement = typename LeftTile::Element;
+  using RightElement = typename RightTile::Element;
+  using Value = typename Sums::Value;
+  static constexpr int kStep = 4;
+
+  JITGEMM_DEVICE void multiply_between(Sums& sums, int begin, int end) const {
     // Unrolling further would only overflow the instruction cache.
     constexpr int kUnrolledDepth = Sums::kRowRun > 1 ? kSwizzleLines : kStep;
 #pragma unroll 1
-    for (int first = 0; first < std::min(live_depth, LeftTile::kDepth); first += kUnrolledDepth) {
-      const TileReader<LeftTile> left(stage, warp_row + Sums::lane_row(), first);
-      const TileReader<RightTile> right(stage + LeftTile::kBytes, warp_column + Sums::lane_column(), first);
+    for (int first = begin; first < std::min(live_depth_, end); first += kUnrolledDepth) {
+      const TileReader<LeftTile> left(stage_, warp_row_ + Sums::lane_row(), first);
+      const TileReader<RightTile> right(stage_ + LeftTile::kBytes, warp_column_ + Sums::lane_column(), first);
       if constexpr (Sums::kRowRun > 1) {
 #pragma unroll
         for (int depth = 0; depth < kUnrolledDepth; ++depth) multiply_across(sums, left, right, depth);
@@ -32,14 +58,6 @@ class SimtMultiplier {
       }
     }
   }
-
-  JITGEMM_DEVICE static void finish(Sums& /*sums*/) {}
-
- private:
-  using LeftElement = typename LeftTile::Element;
-  using RightElement = typename RightTile::Element;
-  using Value = typename Sums::Value;
-  static constexpr int kStep = 4;
 
   template <class Element>
   JITGEMM_DEVICE static Value value_of(Element element) {
@@ -133,6 +151,10 @@ class SimtMultiplier {
       }
     }
   }
+
+  ptx::SharedAddress stage_;
+  std::uint32_t warp_row_, warp_column_;
+  int live_depth_;
 };
 
 }  // namespace jitgemm::kernels

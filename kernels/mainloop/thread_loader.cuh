@@ -56,16 +56,9 @@ class ThreadLoader {
   /// be spread among the multiplications that way. Loads that must be waited for all go with the first part.
   template <int kParts>
   JITGEMM_DEVICE void load_part(int part, ptx::SharedAddress tile) const {
-    const auto destination = [&](int pass) {
-      const std::uint32_t byte = unit_ * kUnitBytes;
-      return tile + swizzled_offset(line_ + pass * kLinesPerPass, byte / kChunkBytes) + byte % kChunkBytes;
-    };
     if constexpr (kIsAsynchronous) {
 #pragma unroll 16
-      for (int pass = part * kPasses / kParts; pass < (part + 1) * kPasses / kParts; ++pass) {
-        ptx::async_copy<kUnitBytes>(destination(pass), first_element(pass),
-                                    live_elements(pass) * sizeof(Element));
-      }
+      for (int pass = part * kPasses / kParts; pass < (part + 1) * kPasses / kParts; ++pass) copy(pass, tile);
     } else if (part == 0) {
       constexpr int kAtOnce = std::min(kPasses, kContiguous ? 4 : 2);
 #pragma unroll 1
@@ -73,10 +66,31 @@ class ThreadLoader {
         load_chunks<kAtOnce, kContiguous>(
             element_stride(), span_, [&](int i) { return first_element(pass + i); },
             [&](int i) { return live_elements(pass + i); },
-            [&](int i, Words<4> words) { ptx::store_shared(destination(pass + i), words); });
+            [&](int i, Words<4> words) { store_pass(pass + i, tile, words); });
       }
     }
   }
+
+  /// Starts one pass: its asynchronous copy, or else its load into `chunk`, which store_pass() then takes.
+  JITGEMM_DEVICE void load_pass(int pass, ptx::SharedAddress tile, Words<4>& chunk) const {
+    if constexpr (kIsAsynchronous) {
+      copy(pass, tile);
+    } else if constexpr (Form::kAligned && kWholeChunks) {
+      chunk =
+          ptx::load_global(reinterpret_cast<const Words<4>*>(first_element(pass)), live_elements(pass) > 0);
+    } else {
+      load_chunks<1, kContiguous>(
+          element_stride(), span_, [&](int) { return first_element(pass); },
+          [&](int) { return live_elements(pass); }, [&](int, Words<4> words) { chunk = words; });
+    }
+  }
+
+  JITGEMM_DEVICE void store_pass(int pass, ptx::SharedAddress tile, Words<4> chunk) const {
+    ptx::store_shared(destination(pass, tile), chunk);
+  }
+
+  JITGEMM_DEVICE static constexpr int passes() { return kPasses; }
+  JITGEMM_DEVICE static constexpr bool is_asynchronous() { return kIsAsynchronous; }
 
  private:
   using Form = typename Tile::Form;
@@ -103,6 +117,19 @@ class ThreadLoader {
   }
   JITGEMM_DEVICE static constexpr int depth_on(int pass) {
     return Tile::kDepthIsContiguous ? 0 : pass * kLinesPerPass % Tile::kBoxLines;
+  }
+
+  [[nodiscard]] JITGEMM_DEVICE ptx::SharedAddress destination(int pass, ptx::SharedAddress tile) const {
+    const std::uint32_t byte = unit_ * kUnitBytes;
+    // The swizzle repeats, so whole periods are a constant offset that needs no register.
+    const int lines = pass * kLinesPerPass, in_period = lines % kSwizzleLines;
+    return tile + swizzled_offset(line_ + in_period, byte / kChunkBytes) + byte % kChunkBytes +
+           (lines - in_period) * kLineBytes;
+  }
+
+  JITGEMM_DEVICE void copy(int pass, ptx::SharedAddress tile) const {
+    ptx::async_copy<kUnitBytes>(destination(pass, tile), first_element(pass),
+                                live_elements(pass) * sizeof(Element));
   }
 
   [[nodiscard]] JITGEMM_DEVICE std::int64_t element_stride() const {

@@ -13,53 +13,88 @@ namespace jitgemm::kernels {
 template <class LeftTile, class RightTile, class Sums>
 class VoltaMultiplier {
  public:
+  static constexpr int kStepDepth = 4;
+  static constexpr int kSteps = LeftTile::kDepth / kStepDepth;
   static constexpr int kLoadParts = 1;
+  /// Of each step.
+  static constexpr int kLeftReads = Sums::kRowBlocks, kRightReads = Sums::kCellColumns / 2;
+  static constexpr int kInstructions = kLeftReads * kRightReads;
+
+  struct Operands {
+    Words<2> left[kLeftReads], right[kRightReads];
+  };
+
+  JITGEMM_DEVICE VoltaMultiplier(ptx::SharedAddress stage, std::uint32_t warp_row, std::uint32_t warp_column,
+                                 int piece_column, int /*live_depth*/)
+      : left_(stage, warp_row + from_lane_bits(0, 4, 2, 1), 0),
+        right_(stage + LeftTile::kBytes, warp_column + piece_column + from_lane_bits(0, 1, 3, 4), 0) {}
 
   template <class LoadPart>
-  JITGEMM_DEVICE static void multiply(Sums& sums, ptx::SharedAddress stage, std::uint32_t warp_row,
-                                      std::uint32_t warp_column, int /*live_depth*/, LoadPart load_part) {
+  JITGEMM_DEVICE void multiply(Sums& sums, LoadPart load_part) const {
     load_part(0);
-    const TileReader<LeftTile> left_reader(stage, warp_row + from_lane_bits(0, 4, 2, 1), 0);
-    const TileReader<RightTile> right_reader(stage + LeftTile::kBytes,
-                                             warp_column + from_lane_bits(0, 1, 3, 4), 0);
 #pragma unroll 2
-    for (int depth = 0; depth < LeftTile::kDepth; depth += 4) {
-      Words<2> left[Sums::kRowBlocks];
+    for (int depth = 0; depth < LeftTile::kDepth; depth += kStepDepth) {
+      Operands operands;
 #pragma unroll
-      for (int block = 0; block < Sums::kRowBlocks; ++block) {
-        left[block] = std::bit_cast<Words<2>>(left_reader.load_four(block * kFragmentRows, depth));
-      }
+      for (int block = 0; block < kLeftReads; ++block) operands.left[block] = read(left_, block, depth);
 #pragma unroll
-      for (int cell = 0; cell < Sums::kCellColumns; cell += 2) {
-        const auto right = std::bit_cast<Words<2>>(right_reader.load_four(cell * kCellSize, depth));
+      for (int pair = 0; pair < kRightReads; ++pair) {
+        operands.right[pair] = read(right_, pair, depth);
 #pragma unroll
-        for (int block = 0; block < Sums::kRowBlocks; ++block) {
-          float* held = &sums.at(2 * block, cell, 0);
-          Packet<float, 8> eight;
-#pragma unroll
-          for (int i = 0; i < 8; ++i) eight.values[i] = held[i];
-          eight = ptx::mma_8x8x4_f16(eight, left[block], right);
-#pragma unroll
-          for (int i = 0; i < 8; ++i) held[i] = eight.values[i];
-        }
+        for (int block = 0; block < kLeftReads; ++block) multiply_add(sums, operands, block, pair);
       }
     }
   }
 
-  JITGEMM_DEVICE static void finish(Sums& sums) {
+  JITGEMM_DEVICE void read_left(Operands& operands, int step, int first, int end) const {
+#pragma unroll
+    for (int block = first; block < end; ++block)
+      operands.left[block] = read(left_, block, step * kStepDepth);
+  }
+
+  JITGEMM_DEVICE void read_right(Operands& operands, int step, int first, int end) const {
+#pragma unroll
+    for (int pair = first; pair < end; ++pair) operands.right[pair] = read(right_, pair, step * kStepDepth);
+  }
+
+  JITGEMM_DEVICE static void issue(Sums& sums, const Operands& operands, int /*step*/, int instruction) {
+    multiply_add(sums, operands, instruction % kLeftReads, instruction / kLeftReads);
+  }
+
+  template <class Values>
+  JITGEMM_DEVICE static void finish(Values& sums) {
     const std::uint32_t holder = from_lane_bits(2, 0, 4, 1) + (lane_index() >> 3 & 1) * 16;
 #pragma unroll
-    for (int i = 0; i < Sums::kValues; ++i) {
+    for (int i = 0; i < Values::kValues; ++i) {
       sums[i] = std::bit_cast<float>(ptx::shuffle(std::bit_cast<std::uint32_t>(sums[i]), holder));
     }
   }
 
  private:
+  /// A step of one block of 16 rows.
+  template <class Tile>
+  JITGEMM_DEVICE static Words<2> read(const TileReader<Tile>& reader, int block, int depth) {
+    return std::bit_cast<Words<2>>(reader.load_four(block * kFragmentRows, depth));
+  }
+
+  JITGEMM_DEVICE static void multiply_add(Sums& sums, const Operands& operands, int block, int pair) {
+    float* held = &sums.at(2 * block, 2 * pair, 0);
+    Packet<float, 8> eight;
+#pragma unroll
+    for (int i = 0; i < 8; ++i) eight.values[i] = held[i];
+    eight = ptx::mma_8x8x4_f16(eight, operands.left[block], operands.right[pair]);
+#pragma unroll
+    for (int i = 0; i < 8; ++i) held[i] = eight.values[i];
+  }
+
   /// The number whose bits, from the lowest, are those bits of the lane's index.
   JITGEMM_DEVICE static std::uint32_t from_lane_bits(int first, int second, int third, int fourth) {
     const auto bit = [](int position) { return lane_index() >> position & 1; };
     return bit(first) + 2 * bit(second) + 4 * bit(third) + 8 * bit(fourth);
   }
+
+  TileReader<LeftTile> left_;
+  TileReader<RightTile> right_;
 };
 
 }  // namespace jitgemm::kernels

@@ -21,6 +21,7 @@ target_sources(jitgemm_objects PRIVATE
   gemm/planner.cpp
   gemm/registers.cpp
   gemm/search_space.cpp
+  gemm/sequence.cpp
   gemm/source.cpp
   gemm/custom.cpp
   gemm/json.cpp

@@ -1,2 +1,2 @@
-jitgemm_add_test(compile_test kernels_test.cpp)
+jitgemm_add_test(compile_test kernels_test.cpp sequence_test.cpp)
 target_link_libraries(compile_test PRIVATE jitgemm_test_support)

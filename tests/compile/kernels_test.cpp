@@ -165,6 +165,21 @@ INSTANTIATE_TEST_SUITE_P(Moe, Kernels,
                          ::testing::Combine(::testing::Values("h100", "a100"), ::testing::ValuesIn(kLayers)),
                          name_from_family);
 
+constexpr std::array kSchedules{
+    Family{"sequence",
+           R"("op": "fused_moe", "tokens": [1, 32, 4096], "experts": 128, "topk": 8, "hidden": 2048,
+                          "inter": 768, "dtype": "f16", "sequence": [8, 4, 8, 65, 8, 2, 16, 32])"},
+    Family{"interleaved",
+           R"("op": "fused_moe", "tokens": [1, 32, 4096], "experts": 8, "topk": 2, "hidden": 4096,
+                             "inter": 14336, "dtype": "f16", "interleave": "on")"},
+    Family{"serial", R"("op": "fused_moe", "tokens": [1, 32, 4096], "experts": 8, "topk": 2, "hidden": 4096,
+                        "inter": 14336, "dtype": "f16", "interleave": "off")"},
+};
+
+INSTANTIATE_TEST_SUITE_P(MoeSchedule, Kernels,
+                         ::testing::Combine(::testing::Values("a100", "t4"), ::testing::ValuesIn(kSchedules)),
+                         name_from_family);
+
 constexpr std::array kAroundExperts{
     Family{
         "softmax",

@@ -13,8 +13,14 @@ jitgemm_add_test(products_test
   custom_test.cpp dual_test.cpp fp8_test.cpp grouped_test.cpp random_products_test.cpp)
 target_link_libraries(products_test PRIVATE jitgemm_product_support)
 
-jitgemm_add_test(moe_test moe_contract_test.cpp moe_test.cpp random_moe_test.cpp)
+jitgemm_add_test(moe_test moe_contract_test.cpp moe_test.cpp random_moe_test.cpp sequence_test.cpp)
 target_link_libraries(moe_test PRIVATE jitgemm_moe_support)
+# Before sm_80 chunks wait in registers, and sm_70 has a multiplier of its own.
+foreach(architecture sm_70 sm_75 sm_80)
+  add_test(NAME EmulatedTarget.sequence_${architecture} COMMAND moe_test --gtest_filter=MoeSchedule.KeepsTheBits*)
+  set_tests_properties(EmulatedTarget.sequence_${architecture} PROPERTIES
+    ENVIRONMENT "JITGEMM_TEST_EMULATOR=1;JITGEMM_EMULATOR_TARGET=${architecture}:4")
+endforeach()
 
 jitgemm_add_test(route_test permute_test.cpp route_test.cpp)
 target_link_libraries(route_test PRIVATE jitgemm_test_support)

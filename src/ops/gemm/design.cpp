@@ -6,6 +6,7 @@
 
 #include "base/math.hpp"
 #include "ops/gemm/registers.hpp"
+#include "ops/gemm/sequence.hpp"
 #include "params/geometry.cuh"
 
 namespace jitgemm::ops::gemm {
@@ -101,7 +102,7 @@ int shared_bytes_with(const Design& design, int stages, int staging_buffers) {
 
 /// Stages come first, but leave room for the fewest staging buffers that keep stores flowing. What remains
 /// goes to more buffers.
-void divide_shared_memory(Design& design, const Hardware& hardware) {
+void divide_shared_memory(Design& design, const Hardware& hardware, const Routing& routing) {
   Config& config = design.config;
   const int limit = hardware.shared_bytes_per_block(config.blocks_per_sm);
   const int line_bytes = design.fragment_columns / design.products * design.out_bytes;
@@ -117,9 +118,11 @@ void divide_shared_memory(Design& design, const Hardware& hardware) {
     while (stages > 2 && shared_bytes_with(design, stages, fewest) > limit) --stages;
     config.stages = static_cast<std::int16_t>(stages);
   }
-  int buffers = std::min(strips, asynchronous ? 8 : 1);
+  const bool defers = !design.is_hopper() && wants_deferred_stores(routing);
+  int buffers = std::min(strips, asynchronous || defers ? 8 : 1);
   while (buffers > 0 && shared_bytes_with(design, config.stages, buffers) > limit) --buffers;
   design.staging_buffers = buffers;
+  design.defers_stores = defers && buffers > 0;
   design.shared_bytes = shared_bytes_with(design, config.stages, buffers);
 }
 
@@ -256,9 +259,11 @@ Design::Design(const GemmProblem& problem, const Hardware& hardware, const Confi
     warps_per_tile = config.row_parts * config.column_parts;
     fragment_rows = config.tile_rows / config.row_parts;
     threads = config.teams * warps_per_tile * kWarpThreads;
+    for (Side* side : {&left, &right})
+      side->stored_by_threads = !hardware.has_async_copy() || (!side->form.aligned && element_bytes != 4);
   }
   add_block_scales(*this, problem);
-  divide_shared_memory(*this, hardware);
+  divide_shared_memory(*this, hardware, problem.routing);
   divide_registers(*this, problem);
 }
 

@@ -15,7 +15,9 @@ struct Side {
   Form form;    ///< As the GEMM kernel reads it.
   /// If its rows are gathered, how many there are to gather from.
   std::int64_t gathered_rows = 0;
-  bool packed = false;     ///< Whether a copy in the workspace stands between the two.
+  bool packed = false;  ///< Whether a copy in the workspace stands between the two.
+  /// Whether a portable kernel stores its chunks itself, for want of an asynchronous copy that can take them.
+  bool stored_by_threads = false;
   int slab_bytes = 0;      ///< Of right, those of both products.
   int sharing_blocks = 1;  ///< That load each tile together.
   Form scales;             ///< Block scales, or absent.
@@ -85,6 +87,8 @@ struct Design {
   int operand_registers = 0;  ///< For the values that the epilogue's loads have in flight.
   int stage_bytes, slab_scale_bytes;
   int staging_buffers;  ///< For each warp.
+  /// Whether strips stay in those buffers until the next tile's main loop writes them.
+  bool defers_stores = false;
   int shared_bytes;
 };
 

@@ -6,6 +6,7 @@
 
 #include "base/math.hpp"
 #include "ops/gemm/groups.hpp"
+#include "ops/gemm/sequence.hpp"
 #include "ops/gemm/source.hpp"
 
 namespace jitgemm::ops::gemm {
@@ -109,6 +110,7 @@ std::string GemmPlan::describe() const {
                       design_.tile_depth(), config.stages);
   text +=
       fmt::format("block:     {}, multiplying with {}\n", describe_block(design_), name_of(config.engine));
+  text += describe_order(problem_.routing, design_);
   if (config.cluster_splits > 1) {
     text += fmt::format("cluster:   {} blocks split K, and add up through shared memory\n",
                         config.cluster_splits);
@@ -116,7 +118,7 @@ std::string GemmPlan::describe() const {
     text += fmt::format("cluster:   2 blocks share the loads of {}\n",
                         (config.cluster_rows > 1) != config.swapped ? "b" : "a");
   }
-  if (design_.piece_columns > 0) {
+  if (design_.piece_columns > 0 && (design_.is_hopper() || design_.element_bytes == 1)) {
     text += fmt::format("promotion: sums over one slab, {} columns at a time, are {}added to the totals\n",
                         design_.piece_columns, problem_.has_block_scales() ? "scaled and " : "");
   }

@@ -4,6 +4,7 @@
 
 #include "base/math.hpp"
 #include "ops/gemm/formula.hpp"
+#include "ops/gemm/sequence.hpp"
 #include "params/geometry.cuh"
 
 namespace jitgemm::ops::gemm {
@@ -29,8 +30,24 @@ bool promotes(const Design& design, const GemmProblem& problem) {
   return design.is_hopper() ? design.splits_inputs : problem.is_dual() || problem.out_scale.present();
 }
 
+/// For the chunks that a sequence has loaded and not yet stored.
+int chunk_registers(const Design& design, const GemmProblem& problem) {
+  constexpr int kRegisterBytes = 4;
+  if (masks_of(problem.routing.sequence).empty()) return 0;
+  const auto held_bytes = [](const Side& side) { return side.stored_by_threads ? side.slab_bytes : 0; };
+  return (held_bytes(design.left) + held_bytes(design.right)) /
+         (design.warps_per_tile * kWarpThreads * kRegisterBytes);
+}
+
+/// Portable threads that load and multiply also hold their gathered rows, their expert and its operands.
+int routing_registers(const Design& design, const GemmProblem& problem) {
+  const bool is_routed = problem.routing.has_table || problem.routing.picks_experts;
+  return is_routed && !design.is_hopper() ? 16 : 0;
+}
+
 /// What is left in the main loop beside the totals, the pieces and their scales.
-int spare_registers(const Design& design, int piece_columns, int pieces_in_flight) {
+int spare_registers(const Design& design, const GemmProblem& problem, int piece_columns,
+                    int pieces_in_flight) {
   const int piece_rows = design.is_hopper() ? kFragmentRows : design.fragment_rows;
   const int run = design.right.scale_run;
   // Hopper reads a whole stage's at once.
@@ -42,22 +59,23 @@ int spare_registers(const Design& design, int piece_columns, int pieces_in_fligh
                        (design.loads_through_registers ? 24 : 0);
   const int working = design.is_hopper() ? (design.loads_by_threads() ? 24 : 32) : portable;
   return thread_registers(design) - design.thread_sums() -
-         pieces_in_flight * piece_rows * piece_columns / kWarpThreads - scales - working;
+         pieces_in_flight * piece_rows * piece_columns / kWarpThreads - scales - working -
+         chunk_registers(design, problem) - routing_registers(design, problem);
 }
 
 /// Wide pieces read left less often, and that is worth more than having two in flight.
-void choose_pieces(Design& design) {
+void choose_pieces(Design& design, const GemmProblem& problem) {
   const Config& config = design.config;
   const int narrowest = design.is_hopper() ? 64 : 16;
   int columns = design.is_hopper() ? design.fragment_columns : std::min(design.fragment_columns, 64);
-  while (spare_registers(design, columns, 1) < 0 && columns % 32 == 0 && columns / 2 >= narrowest)
+  while (spare_registers(design, problem, columns, 1) < 0 && columns % 32 == 0 && columns / 2 >= narrowest)
     columns /= 2;
   if (columns == 0) return;  // Another rule refuses such a tile.
   const int pieces = (design.splits_inputs ? 1 : config.slabs) * design.fragment_rows / kFragmentRows *
                      (design.fragment_columns / columns);
   design.piece_columns = columns;
   design.pieces_in_flight =
-      design.is_hopper() && pieces > 1 && spare_registers(design, columns, 2) >= 0 ? 2 : 1;
+      design.is_hopper() && pieces > 1 && spare_registers(design, problem, columns, 2) >= 0 ? 2 : 1;
 }
 
 /// What the formula's operands hold all through the epilogue: addresses, scalars and values for each row.
@@ -76,7 +94,7 @@ int standing_registers(const Design& design, const GemmProblem& problem) {
 
 /// What the sums may take, leaving the rest to addresses and to the epilogue.
 int max_thread_sums(const Design& design, const GemmProblem& problem) {
-  const int registers = thread_registers(design);
+  const int registers = thread_registers(design) - chunk_registers(design, problem);
   const int standing = standing_registers(design, problem);
   const int copies = problem.math == Math::tf32x3 ? 2 : 1;  // Promotion keeps a stage's sums apart.
   if (!design.is_hopper()) return (registers - 64 - std::max(standing - 8, 0)) * 2 / 3 / copies + 1;
@@ -103,7 +121,7 @@ bool is_leanest_that_quantises(const Design& design, const GemmProblem& problem)
 }  // namespace
 
 void divide_registers(Design& design, const GemmProblem& problem) {
-  if (promotes(design, problem)) choose_pieces(design);
+  if (promotes(design, problem)) choose_pieces(design, problem);
   const int others =
       design.thread_sums() + standing_registers(design, problem) + (design.is_hopper() ? 32 : 80);
   design.operand_registers = std::clamp(thread_registers(design) - others, 8, 64);
@@ -111,13 +129,10 @@ void divide_registers(Design& design, const GemmProblem& problem) {
 
 bool fits_registers(const Design& design, const GemmProblem& problem) {
   if (is_leanest_that_quantises(design, problem)) return true;  // To spill is better than to refuse the call.
-  // Portable threads that load and multiply also hold their gathered rows, their expert and its operands.
-  const bool is_routed = problem.routing.has_table || problem.routing.picks_experts;
-  const int routing = is_routed && !design.is_hopper() ? 16 : 0;
   if (design.piece_columns > 0 &&
-      spare_registers(design, design.piece_columns, design.pieces_in_flight) < routing)
+      spare_registers(design, problem, design.piece_columns, design.pieces_in_flight) < 0)
     return false;
-  return design.thread_sums() + routing <= max_thread_sums(design, problem);
+  return design.thread_sums() + routing_registers(design, problem) <= max_thread_sums(design, problem);
 }
 
 }  // namespace jitgemm::ops::gemm

@@ -56,7 +56,8 @@ std::string describe_edge(std::int64_t size, const gemm::Design& writer, const g
 }
 
 std::string_view describe_interleaving(const gemm::Design& design, gemm::Overlap overlap) {
-  const bool is_on = design.is_hopper() ? design.config.teams > 1 : overlap == gemm::Overlap::always;
+  const bool is_on =
+      design.is_hopper() ? design.config.teams > 1 : overlap == gemm::Overlap::always || design.defers_stores;
   return is_on ? "on" : "off";
 }
 
