@@ -19,8 +19,8 @@ JITGEMM_DEVICE void write_band(const GroupTableParams& params, std::uint32_t slo
   ptx::store_global(halves + 1, Words<4>{{band.first_slot, band.height}});
 }
 
-/// Every thread brings a range of tokens, which may be empty. Its slots follow those that `slots` has counted,
-/// in bands of about equal height.
+/// Every thread brings a range of tokens, which may be empty. Its slots follow those that `slots` has
+/// counted, in bands of about equal height.
 template <int kThreads>
 JITGEMM_DEVICE void append_bands(const GroupTableParams& params, Band range, RunningTotal<kThreads>& slots) {
   const std::uint32_t count = divide_up(range.end - range.begin, params.slot_tokens);

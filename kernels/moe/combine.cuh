@@ -71,7 +71,8 @@ class Combiner {
         pairs.values[i / 2] = narrow<Out>(sums_[run * kRunSize + i], sums_[run * kRunSize + i + 1]);
       Out* const first = element_at<Out>(params_.out, token_, column_) + run * kStep;
       if constexpr (Config::Out::kAligned) {
-        ptx::store_global(reinterpret_cast<Words<4>*>(first), std::bit_cast<Words<4>>(pairs), run * kStep < live_);
+        ptx::store_global(reinterpret_cast<Words<4>*>(first), std::bit_cast<Words<4>>(pairs),
+                          run * kStep < live_);
       } else {
 #pragma unroll
         for (int i = 0; i < kRunSize; ++i)

@@ -57,7 +57,8 @@ class RowQuantizer {
 
   JITGEMM_DEVICE static void share_scale(const RowQuantizerParams& params, std::uint32_t token, float scale) {
 #pragma unroll 1
-    for (std::uint32_t choice = ptx::thread_index(); choice < params.slots.top_k.value; choice += Config::kThreads) {
+    for (std::uint32_t choice = ptx::thread_index(); choice < params.slots.top_k.value;
+         choice += Config::kThreads) {
       const std::int32_t row = row_of_slot<Config>(params.slots, token, choice);
       ptx::store_global(params.scales + row, scale, row != kNoRow);
     }
@@ -67,7 +68,8 @@ class RowQuantizer {
     constexpr bool kReadsToken = Config::kJob == RowJob::slot;
     const auto [token, choice] = params.slots.top_k.divide(slot);
     const std::int32_t row = row_of_slot<Config>(params.slots, token, choice);
-    const std::uint32_t expert = kReadsToken ? expert_of<Config::kHasMap>(params.slots.choice, token, choice) : 0;
+    const std::uint32_t expert =
+        kReadsToken ? expert_of<Config::kHasMap>(params.slots.choice, token, choice) : 0;
     if (row == kNoRow) return;
     const RowQuantizer quantizer(params, kReadsToken ? token : row, row, expert);
     if constexpr (Config::kInBlocks) {
@@ -88,7 +90,8 @@ class RowQuantizer {
       factors.template load<kAligned>(own + (segment.column + run * kStep) * stride, stride,
                                       segment.live - run * kStep);
 #pragma unroll
-      for (int i = 0; i < kRunSize; ++i) segment.values[run][i] = ptx::multiply(segment.values[run][i], factors[i]);
+      for (int i = 0; i < kRunSize; ++i)
+        segment.values[run][i] = ptx::multiply(segment.values[run][i], factors[i]);
     }
   }
 
@@ -100,7 +103,8 @@ class RowQuantizer {
 #pragma unroll
     for (int run = 0; run < kRuns; ++run) {
       runs[run].template load<Config::In::kAligned>(
-          element_at<const In>(params_.in, in_row_, segment.column) + run * kStep, 1, segment.live - run * kStep);
+          element_at<const In>(params_.in, in_row_, segment.column) + run * kStep, 1,
+          segment.live - run * kStep);
     }
 #pragma unroll
     for (int i = 0; i < kRuns * kRunSize; ++i)
@@ -118,10 +122,10 @@ class RowQuantizer {
   }
 
   JITGEMM_DEVICE void store(const Segment& segment, int run, float inverse) const {
-    ptx::store_global(
-        reinterpret_cast<Words<kRunSize / 4>*>(element_at<Out>(params_.out, out_row_, segment.column) + run * kStep),
-        narrow_run<Out, kRunSize>([&](int i) { return segment.values[run][i] * inverse; }),
-        run * kStep < segment.live);
+    ptx::store_global(reinterpret_cast<Words<kRunSize / 4>*>(
+                          element_at<Out>(params_.out, out_row_, segment.column) + run * kStep),
+                      narrow_run<Out, kRunSize>([&](int i) { return segment.values[run][i] * inverse; }),
+                      run * kStep < segment.live);
   }
 
   JITGEMM_DEVICE void store(const Segment& segment, float inverse) const {
@@ -137,7 +141,8 @@ class RowQuantizer {
       largest = load(column).largest(largest);
     const Segment held = load_to_store(0);
     largest = largest_in_block<Config::kThreads>(held.largest(largest));
-    const float scale = scale_for<Out, /*kPowerOfTwo=*/false>(largest, params_.floor), inverse = inverse_of(scale);
+    const float scale = scale_for<Out, /*kPowerOfTwo=*/false>(largest, params_.floor),
+                inverse = inverse_of(scale);
     store(held, inverse);
 #pragma unroll 1
     for (std::uint32_t column = kSegmentColumns; column < params_.columns; column += kSegmentColumns)
@@ -153,7 +158,8 @@ class RowQuantizer {
 #pragma unroll
       for (int run = 0; run < kRuns; ++run) {
         float own[] = {segment.largest_in_run(run)};
-        const float scale = scale_for<Out, /*kPowerOfTwo=*/false>(largest_across_lanes<kLanes>(own), params_.floor);
+        const float scale =
+            scale_for<Out, /*kPowerOfTwo=*/false>(largest_across_lanes<kLanes>(own), params_.floor);
         const std::uint32_t block = (segment.column + run * kStep) / kScaleBlock;
         ptx::store_global(params_.scales + block * params_.scale_pitch + out_row_, scale,
                           ptx::thread_index() % kLanes == 0 && run * kStep < segment.live);

@@ -16,7 +16,8 @@ JITGEMM_DEVICE std::int32_t row_of_slot(const Slots& slots, std::uint32_t token,
     const std::int32_t row = ptx::load_global(slots.rows + number, exists);
     return exists ? row : kNoRow;
   } else {
-    return expert_of<Config::kHasMap>(slots.choice, token, choice, exists) < slots.choice.experts ? number : kNoRow;
+    return expert_of<Config::kHasMap>(slots.choice, token, choice, exists) < slots.choice.experts ? number
+                                                                                                  : kNoRow;
   }
 }
 

@@ -61,7 +61,9 @@ JITGEMM_DEVICE void quantize_tile(const QuantizeParams& params, std::uint32_t ti
   Patch<Config> patch(params, tile);
   patch.template load<Config::kEvictsInput>(params.in);
   const auto inverses = scale_patch(params, patch);
-  const auto scaled = [&](int row, int column) { return patch.chunks[row][column] * inverses.at(row, column); };
+  const auto scaled = [&](int row, int column) {
+    return patch.chunks[row][column] * inverses.at(row, column);
+  };
   if constexpr (Config::Out::kLayout == Layout::column_major) {
     store_columns(params, patch, scaled);
   } else {

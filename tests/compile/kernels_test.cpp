@@ -96,9 +96,6 @@ constexpr std::array kOnHopper{
                           "bias": true, "up_alpha": true, "up_c": true, "up_bias": true, "gate_out": true, "up_out": true)"},
     Family{"custom", R"json("m": [16, 4096], "n": 4096, "k": 4096, "c": true, "scalars": ["cap"],
                             "epilogue": "cap * tanhf(acc / cap)")json"},
-    Family{"moe_fp8",
-           R"("op": "fused_moe", "tokens": [1, 32, 4096], "experts": 256, "topk": 8, "hidden": 7168,
-                     "inter": 256, "dtype": "e4m3", "scaling": "block", "expert_map": 1024)"},
 };
 
 INSTANTIATE_TEST_SUITE_P(Hopper, Kernels,
@@ -145,6 +142,9 @@ INSTANTIATE_TEST_SUITE_P(Quantize, Kernels,
                          name_from_family);
 
 constexpr std::array kLayers{
+    Family{"fp8",
+           R"("op": "fused_moe", "tokens": [1, 32, 4096], "experts": 256, "topk": 8, "hidden": 7168,
+                     "inter": 256, "dtype": "e4m3", "scaling": "block", "expert_map": 1024)"},
     Family{"f16", R"("op": "fused_moe", "tokens": [1, 32, 4096], "experts": 128, "topk": 8, "hidden": 2048,
                      "inter": 768, "dtype": "f16")"},
     Family{"gate_only_fp8",

@@ -40,6 +40,13 @@ TEST(MoePlans, QuantiseBlocksInTheSortsLaunch) {
   EXPECT_EQ(plan_for(layer("512", R"("dtype": "e4m3", "scaling": "block")")).kernels().size(), 4);
 }
 
+TEST(MoePlans, QuantiseGatedBlocksApartWithoutWgmma) {
+  for (const char* gpu : {"t4", "a100", "l40s"}) {
+    const Plan chosen = plan_for(layer("512", R"("dtype": "e4m3", "scaling": "block")"), gpu);
+    EXPECT_THAT(chosen.describe(), HasSubstr("y by its own kernel")) << gpu;
+  }
+}
+
 TEST(MoePlans, KeepToOnePathIfBatchInvariant) {
   for (const char* tokens : {"1", "7", "4096"})
     EXPECT_TRUE(plan_for(layer(tokens, R"("batch_invariant": true)")).config().starts_with("sorted/"));
@@ -183,7 +190,7 @@ TEST(MoeProblems, NeedLittleWorkspaceBesideTheirActivations) {
       const std::int64_t quantized =
           members.find("dtype") != std::string::npos ? tokens * (sizes.hidden + sizes.hidden / 32) : 0;
       const std::int64_t activations = tokens * sizes.topk * (sizes.hidden + sizes.inter) * 2;
-      // The scales of integer y in blocks do not fit beside it.
+      // Integer y is quantised in place, which leaves no room for the scales of its blocks.
       const bool has_wide_y = members.find(R"("i8", "scaling")") != std::string::npos;
       const std::int64_t y_scales = has_wide_y ? tokens * sizes.topk * sizes.inter / 32 : 0;
       EXPECT_LE(chosen.workspace_bytes(), activations + quantized + y_scales + kSlack)

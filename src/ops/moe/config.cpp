@@ -10,7 +10,8 @@ std::string_view name_of(Path path) { return path == Path::sorted ? "sorted" : "
 
 std::string Config::to_string() const {
   if (!products) return std::string(name_of(path));
-  return fmt::format("{}/{}/{}", name_of(path), (*products)[kFirst].to_string(), (*products)[kSecond].to_string());
+  return fmt::format("{}/{}/{}", name_of(path), (*products)[kFirst].to_string(),
+                     (*products)[kSecond].to_string());
 }
 
 Config Config::parse(std::string_view text) {

@@ -50,7 +50,7 @@ std::string describe_order(const Form& weights) {
 }
 
 /// A size is the width of one product's results and the depth of the other.
-std::string describe_edge(std::int64_t size, const gemm::Design& writer, const gemm::Design& reader) {
+std::string_view describe_edge(std::int64_t size, const gemm::Design& writer, const gemm::Design& reader) {
   const int width = writer.config.swapped ? writer.config.tile_rows : writer.out_columns();
   return size % width == 0 && size % reader.tile_depth() == 0 ? "fills whole tiles" : "ends in a masked tile";
 }

@@ -12,7 +12,8 @@ namespace jitgemm::ops::moe {
 class MoePlan final : public Plan {
  public:
   /// `products` are plans for product_of(problem, path).
-  MoePlan(const MoeProblem& problem, const Hardware& hardware, Path path, PerProduct<gemm::GemmPlan> products);
+  MoePlan(const MoeProblem& problem, const Hardware& hardware, Path path,
+          PerProduct<gemm::GemmPlan> products);
 
   [[nodiscard]] std::string config() const override;
   [[nodiscard]] double predicted_microseconds() const override;

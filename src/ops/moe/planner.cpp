@@ -85,7 +85,7 @@ Plans rank(const MoeProblem& problem, const Hardware& hardware, std::span<const 
 class MoeMenu final : public Menu {
  public:
   MoeMenu(const MoeProblem& problem, const Target& target)
-      : family_(family_of(problem)), hardware_(hardware_for(problem, target)) {
+      : hardware_(hardware_for(problem, target)), family_(settle_engine(family_of(problem), hardware_)) {
     if (problem.is_empty()) return;
     spaces_ = search_space(family_, hardware_, target);
     for (PathSpace& space : spaces_) narrow_to_menu(space, family_, hardware_);
@@ -114,7 +114,7 @@ class MoeMenu final : public Menu {
   [[nodiscard]] std::unique_ptr<Plan> choose(const Problem& problem) const override {
     if (spaces_.empty()) return std::make_unique<EmptyPlan>();
     // One token's slots name different experts, so a sort would save nothing.
-    const MoeProblem& layer = *as_moe(problem);
+    const MoeProblem layer = settle_engine(*as_moe(problem), hardware_);
     const std::span<const PathSpace> spaces = spaces_;
     return std::move(rank(layer, hardware_, layer.tokens == 1 ? spaces.last(1) : spaces, 1).front());
   }
@@ -122,7 +122,7 @@ class MoeMenu final : public Menu {
   [[nodiscard]] std::size_t workspace_bound(const Problem& largest) const override {
     std::size_t bound = 0;
     for (const PathSpace& space : spaces_) {
-      MoeProblem problem = *as_moe(largest);
+      MoeProblem problem = settle_engine(*as_moe(largest), hardware_);
       problem.tokens = std::min(problem.tokens, space.most_tokens);
       const PerProduct<std::size_t> product_bytes{product_bound(problem, space, kFirst),
                                                   product_bound(problem, space, kSecond)};
@@ -143,8 +143,8 @@ class MoeMenu final : public Menu {
     return static_cast<std::size_t>(bound);
   }
 
-  MoeProblem family_;
   Hardware hardware_;
+  MoeProblem family_;
   std::vector<PathSpace> spaces_;
 };
 
@@ -167,7 +167,8 @@ class MoeOperation final : public Problem {
   [[nodiscard]] Plans candidates(const Target& target, std::size_t count) const override {
     if (problem_.is_empty()) return {};
     const Hardware hardware = hardware_for(problem_, target);
-    return rank(problem_, hardware, search_space(problem_, hardware, target), count);
+    const MoeProblem problem = settle_engine(problem_, hardware);
+    return rank(problem, hardware, search_space(problem, hardware, target), count);
   }
 
   [[nodiscard]] std::shared_ptr<const Problem> pinned(const std::string& config) const override {

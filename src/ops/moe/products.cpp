@@ -48,7 +48,7 @@ void write_activation(const MoeProblem& problem, GemmProblem& product, CustomTex
     add_input(product, text, "factor", problem.w2.smooth);
     text.code += " * factor";
   }
-  text.code += ";";
+  text.code += ';';
   text.scalars = {"limit", "sharpness", "shift"};
   text.scalars.resize(code.scalars);
 }
@@ -70,8 +70,10 @@ void add_epilogue(const MoeProblem& problem, std::size_t index, GemmProblem& pro
 
 /// The mean size of the groups that are not empty, if tokens choose their experts at random.
 std::int32_t expected_rows(const MoeProblem& problem) {
-  const double mean = static_cast<double>(problem.slots()) / std::max(problem.experts, problem.mapped_experts);
-  return static_cast<std::int32_t>(std::clamp<double>(std::round(mean / -std::expm1(-mean)), 1, problem.slots()));
+  const double mean =
+      static_cast<double>(problem.slots()) / std::max(problem.experts, problem.mapped_experts);
+  return static_cast<std::int32_t>(
+      std::clamp<double>(std::round(mean / -std::expm1(-mean)), 1, problem.slots()));
 }
 
 void route_rows(const MoeProblem& problem, Path path, std::size_t index, GemmProblem& product) {
@@ -102,7 +104,16 @@ void route_rows(const MoeProblem& problem, Path path, std::size_t index, GemmPro
 }  // namespace
 
 bool first_product_quantizes(const MoeProblem& problem) {
-  return problem.has_block_scales() && is_fp8(problem.w1.b.dtype);
+  // A whole block of both the gate and the up is more than the portable skeleton's registers hold.
+  const bool is_portable = problem.engine == Engine::mma || problem.engine == Engine::simt;
+  return problem.has_block_scales() && is_fp8(problem.w1.b.dtype) && !(is_portable && problem.has_up());
+}
+
+MoeProblem settle_engine(MoeProblem problem, const Hardware& hardware) {
+  const bool rules_out_wgmma = !hardware.has_wgmma() || problem.sequence[0] != gemm::kEndOfSequence;
+  if (rules_out_wgmma && problem.engine == Engine::automatic && first_product_quantizes(problem))
+    problem.engine = Engine::mma;
+  return problem;
 }
 
 DType result_type(const MoeProblem& problem, std::size_t product) {

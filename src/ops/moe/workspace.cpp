@@ -21,7 +21,8 @@ struct Cursor {
   }
 
   Workspace::Matrix take(std::int64_t rows, std::int64_t columns, DType dtype) {
-    const std::int64_t step = std::max<std::int64_t>(kernels::kRunSize, kernels::kChunkBytes / bytes_in(dtype));
+    const std::int64_t step =
+        std::max<std::int64_t>(kernels::kRunSize, kernels::kChunkBytes / bytes_in(dtype));
     const std::int64_t pitch = round_up(columns, step);
     return {take(rows * pitch * bytes_in(dtype)), pitch};
   }
@@ -35,9 +36,11 @@ Workspace::Workspace(const MoeProblem& problem, Path path, PerProduct<std::size_
   const auto blocks_in = [](std::int64_t length) { return ceil_div(length, kernels::kScaleBlock); };
   Cursor cursor;
   if (path == Path::sorted) {
-    for (std::int64_t* vector : {&slot_rows, &row_tokens, &row_weights}) *vector = cursor.take(1, slots, DType::i32).offset;
+    for (std::int64_t* vector : {&slot_rows, &row_tokens, &row_weights})
+      *vector = cursor.take(1, slots, DType::i32).offset;
     // The sort writes a table into each.
-    for (const std::size_t i : {kFirst, kSecond}) products[i] = cursor.take(static_cast<std::int64_t>(product_bytes[i]));
+    for (const std::size_t i : {kFirst, kSecond})
+      products[i] = cursor.take(static_cast<std::int64_t>(product_bytes[i]));
   } else {
     products.fill(cursor.take(static_cast<std::int64_t>(std::ranges::max(product_bytes))));
   }
