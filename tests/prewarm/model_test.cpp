@@ -114,6 +114,29 @@ TEST_F(Model, RoutedExpertsAreAlsoOneFusedLayer) {
               AllOf(HasSubstr("fused_moe cannot run these experts"), HasSubstr("halves of 192 rows")));
 }
 
+TEST_F(Model, RoutingFollowsTheConfig) {
+  const auto rule = [this](const char* base, const std::string& changes) {
+    nlohmann::json routing = entries(base, changes + R"(, "num_experts_per_tok": 2)", "--ep 2")["routing"];
+    for (const char* key : {"op", "name", "tokens", "topk", "dtype"}) EXPECT_EQ(routing.erase(key), 1) << key;
+    return routing;
+  };
+  using nlohmann::json;
+  EXPECT_EQ(rule(kLlama, R"("model_type": "mixtral", "num_local_experts": 8)"),
+            json::parse(R"({"experts": 8, "scoring": "softmax", "renormalize": true})"));
+  EXPECT_EQ(rule(kQwenMoe, R"("norm_topk_prob": false)"),
+            json::parse(R"({"experts": 128, "scoring": "softmax"})"));
+  EXPECT_EQ(
+      rule(kDeepSeek, R"("n_group": 8, "topk_group": 4)"),
+      json::parse(R"({"experts": 256, "scoring": "sigmoid", "bias": "f32", "groups": 8, "kept_groups": 4,
+                            "renormalize": true})"));
+  EXPECT_EQ(rule(kDeepSeek, R"("model_type": "deepseek_v2", "topk_method": "group_limited_greedy",
+                               "n_group": 8, "topk_group": 3)"),
+            json::parse(R"({"experts": 256, "scoring": "softmax", "groups": 8, "kept_groups": 3})"));
+  EXPECT_THAT(
+      list(kDeepSeek, R"("topk_method": "lottery")", "").errors,
+      AllOf(HasSubstr("route cannot choose these experts"), HasSubstr(R"("topk_method" is "lottery")")));
+}
+
 TEST_F(Model, BlockScalesQuantiseTheProjectionsAndTheirInputs) {
   nlohmann::json named = entries(kDeepSeek, quantized(kBlocks + std::string(R"(, "scale_fmt": "ue8m0")")),
                                  "--weight-scale bf16");

@@ -239,6 +239,38 @@ class Lister {
     add_gated("", share("intermediate_size", serving_.tensor_parallel), config_.flag("mlp_bias"));
   }
 
+  /// The members of `route` that say how this model chooses its experts, each after a comma.
+  [[nodiscard]] std::string routing_rule() const {
+    // DeepSeek-V3's configs may leave out what its architecture fixes.
+    const bool is_v3 = family_.model_type == "deepseek_v3";
+    const std::string method = config_.word("topk_method").value_or(is_v3 ? "noaux_tc" : "greedy");
+    const std::string scoring = config_.word("scoring_func").value_or(is_v3 ? "sigmoid" : "softmax");
+    if (method != "greedy" && method != "group_limited_greedy" && method != "noaux_tc")
+      refuse(R"("topk_method" is "{:.60}")", method);
+    if (scoring != "softmax" && scoring != "sigmoid") refuse(R"("scoring_func" is "{:.60}")", scoring);
+
+    std::string rule = fmt::format(R"(, "scoring": "{}")", scoring);
+    if (method == "noaux_tc") rule += R"(, "bias": "f32")";
+    if (method != "greedy") {
+      rule += fmt::format(R"(, "groups": {}, "kept_groups": {})", config_.number("n_group", 1),
+                          config_.number("topk_group", 1));
+    }
+    if (family_.feed_forward == FeedForward::mixtral || config_.flag("norm_topk_prob", is_v3))
+      rule += R"(, "renormalize": true)";
+    return rule;
+  }
+
+  void add_routing(std::int64_t experts) {
+    try {
+      result_.sets.push_back(ProblemSet::parse(fmt::format(
+          R"({{"op": "route", "name": "routing", "tokens": "1..{}", "experts": {}, "topk": {}, "dtype": "{}"{}}})",
+          serving_.max_tokens, experts, config_.number("num_experts_per_tok", 1), dtype_, routing_rule())));
+    } catch (const Error& error) {
+      result_.warnings.push_back(fmt::format("{}: route cannot choose these experts, so it is left out: {}",
+                                             config_.path(), error.what()));
+    }
+  }
+
   /// The routed experts as one call, which takes the ids of all the GPUs' experts.
   void add_fused_layer(std::int64_t experts, std::int64_t width) {
     const std::string function = config_.word("hidden_act").value_or("silu");
@@ -280,6 +312,7 @@ class Lister {
     const std::int64_t experts = share(count_key, expert_ways);
     const std::int64_t width = share(width_key, std::max(tensor_ways / expert_ways, 1));
     add_unquantized({"router", experts * expert_ways, hidden_});
+    add_routing(experts * expert_ways);
     add_fused_layer(experts, width);
     const std::int64_t tokens = serving_.max_tokens;
     const std::int64_t routed =
