@@ -4,6 +4,7 @@ target_link_libraries(operations_test PRIVATE jitgemm_test_support)
 
 jitgemm_add_test(quantize_test quantize_case.cpp quantize_test.cpp)
 target_link_libraries(quantize_test PRIVATE jitgemm_test_support)
+set_property(SOURCE quantize_case.cpp PROPERTY COMPILE_OPTIONS -O2)
 # Before sm_80 magnitudes are compared as integers, and before sm_89 fp8 is rounded without its instruction.
 add_test(NAME EmulatedTarget.quantize_sm_70 COMMAND quantize_test --gtest_filter=Quantize.*Special*:Quantize.Rounds*)
 set_tests_properties(EmulatedTarget.quantize_sm_70 PROPERTIES

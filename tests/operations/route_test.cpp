@@ -236,6 +236,19 @@ TEST(Route, RunsFromItsJsonForm) {
               HasSubstr("plan its own problem"));
 }
 
+using RouteCapture = WithColdCache;
+
+TEST_F(RouteCapture, TakesAFirstCall) {
+  Runtime runtime(settings);
+  const Stream stream;
+  const RouteTrial trial({});
+  const Graph graph(stream, [&] { route(trial.operation, {stream.get()}, {.runtime = &runtime}); });
+  EXPECT_GT(runtime.statistics().compiles, 0U);
+  trial.ids.poison();
+  graph.launch(stream);
+  trial.check();
+}
+
 TEST(Route, LaunchesNothingForNoTokens) {
   const Route empty{
       {nullptr, DType::bf16, {0, 8}}, {nullptr, DType::i32, {0, 2}}, {nullptr, DType::f32, {0, 2}}};

@@ -41,9 +41,26 @@ TEST(MoePlans, QuantiseBlocksInTheSortsLaunch) {
 }
 
 TEST(MoePlans, QuantiseGatedBlocksApartWithoutWgmma) {
-  for (const char* gpu : {"t4", "a100", "l40s"}) {
+  for (const char* gpu : {"v100", "t4", "a100", "l40s"}) {
     const Plan chosen = plan_for(layer("512", R"("dtype": "e4m3", "scaling": "block")"), gpu);
     EXPECT_THAT(chosen.describe(), HasSubstr("y by its own kernel")) << gpu;
+  }
+}
+
+TEST(MoePlans, TakeAPinnedEngineForGatedBlocks) {
+  const char* config = "sorted/simt-32x64x1-s2-p2x1/simt-32x64x1-s2-p2x1";
+  const std::string members = fmt::format(R"("dtype": "e4m3", "scaling": "block", "config": "{}")", config);
+  EXPECT_EQ(plan_for(layer("512", members), "a100").config(), config);
+}
+
+TEST(MoePlans, CopyUnalignedWeightsOnlyIfWgmmaIsDemanded) {
+  constexpr std::size_t kBytesOfW2 = std::size_t{64} * 2048 * 1024 * 2;
+  for (const char* tokens : {"1", "512"}) {
+    for (const char* more : {R"("w2_aligned": false)", R"("w1_aligned": false, "batch_invariant": true)",
+                             R"("w1_aligned": false, "dtype": "e4m3", "scaling": "block")"})
+      EXPECT_LT(plan_for(layer(tokens, more)).workspace_bytes(), kBytesOfW2 / 8) << more;
+    EXPECT_GT(plan_for(layer(tokens, R"("w2_aligned": false, "engine": "wgmma")")).workspace_bytes(),
+              kBytesOfW2);
   }
 }
 
@@ -126,6 +143,17 @@ TEST(MoeTraits, EachChangesTheCodeAndShowsInTheDescription) {
   }
 }
 
+TEST(MoeTraits, EachKindOfPortableInterleavingHasItsOwnDescription) {
+  std::set<std::string> lines;
+  for (const char* choice : {"auto", "on", "off"}) {
+    const std::string text =
+        plan_for(layer("512", fmt::format(R"("interleave": "{}")", choice)), "a100").describe();
+    const std::size_t begin = text.find("pipeline:");
+    lines.insert(text.substr(begin, text.find('\n', begin) - begin));
+  }
+  EXPECT_EQ(lines.size(), 3);
+}
+
 TEST(MoeTraits, SizesThatFillNoTileShowInTheDescription) {
   const auto describe = [](int hidden, int inter) {
     return plan_for(
@@ -146,15 +174,14 @@ std::string random_members(Dice& dice, const Sizes& sizes) {
   return fmt::format(
       R"("op": "fused_moe", "experts": {}, "topk": {}, "hidden": {}, "inter": {}, "combine": "{}", "gating": "{}"{})",
       sizes.experts, sizes.topk, sizes.hidden, sizes.inter,
-      sizes.topk > 1 ? dice.one_of({"ordered", "ordered", "atomic", "atomic_f32"}) : "ordered",
-      dice.one_of({"stacked", "gate_only"}),
+      dice.one_of({"ordered", "ordered", "atomic", "atomic_f32"}), dice.one_of({"stacked", "gate_only"}),
       dice.one_of({"", R"(, "expert_map": 4096)", R"(, "dtype": "e4m3", "scaling": "block")",
                    R"(, "dtype": "i8", "scaling": "block")", R"(, "dtype": "e4m3")",
                    R"(, "dtype": "i8", "w1_smooth": true, "w2_smooth": true)"}));
 }
 
 Sizes random_sizes(Dice& dice) {
-  return {dice.one_of({1, 8, 256, 2000}), dice.one_of({1, 2, 8}), dice.one_of({64, 2880, 7168}),
+  return {dice.one_of({1, 8, 256, 2000}), dice.one_of({1, 2, 8}), dice.one_of({64, 2880, 4100, 7168}),
           dice.one_of({128, 768, 14336})};
 }
 
@@ -182,18 +209,19 @@ TEST(MoeProblems, NeedFewKernelsAndNothingBeyondThoseOfTheirRange) {
 TEST(MoeProblems, NeedLittleWorkspaceBesideTheirActivations) {
   constexpr std::int64_t kSlack = 32 << 20;
   Dice dice(2);
-  for (int round = 0; round < 24; ++round) {
+  for (int round = 0; round < 60; ++round) {
     const Sizes sizes = random_sizes(dice);
     const std::string members = random_members(dice, sizes);
+    const char* gpu = dice.one_of({"h100", "h100", "a100"});
     for (const std::int64_t tokens : {1, 300, 40000}) {
-      const Plan chosen = plan_for(fmt::format(R"({{"tokens": {}, {}}})", tokens, members));
+      const Plan chosen = plan_for(fmt::format(R"({{"tokens": {}, {}}})", tokens, members), gpu);
       const std::int64_t quantized =
           members.find("dtype") != std::string::npos ? tokens * (sizes.hidden + sizes.hidden / 32) : 0;
       const std::int64_t activations = tokens * sizes.topk * (sizes.hidden + sizes.inter) * 2;
-      // Integer y is quantised in place, which leaves no room for the scales of its blocks.
-      const bool has_wide_y = members.find(R"("i8", "scaling")") != std::string::npos;
-      const std::int64_t y_scales = has_wide_y ? tokens * sizes.topk * sizes.inter / 32 : 0;
-      EXPECT_LE(chosen.workspace_bytes(), activations + quantized + y_scales + kSlack)
+      // The block scales of a 16-bit y take the quantised tokens' place, which very short tokens outgrow.
+      const bool has_blocks = members.find("block") != std::string::npos;
+      const std::int64_t y_scales = has_blocks ? tokens * sizes.topk * sizes.inter / 32 : 0;
+      EXPECT_LE(chosen.workspace_bytes(), activations + std::max(quantized, y_scales) + kSlack)
           << chosen.problem().to_json();
       EXPECT_GE(chosen.workspace_bytes(), tokens * sizes.topk * sizes.inter);
     }

@@ -56,6 +56,10 @@ MoeTrial::MoeTrial(MoeCase its_case)
   operation_.ids = ids_->view();
   operation_.weights = weights_->view();
   operation_.out = out_->view();
+  if (has_fp8(case_) && case_.scales == ExpertScales::per_block) {
+    const std::string description = jitgemm::plan(problem(), backend_target(), &shared_runtime()).describe();
+    values_.stores_wide_y = description.find("y by its own kernel") != std::string::npos;
+  }
   reroute();
 }
 

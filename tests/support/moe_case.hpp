@@ -53,6 +53,7 @@ struct MoeValues {
 
   std::vector<double> x = {}, ids = {}, weights = {};
   Layer w1, w2;
+  bool stores_wide_y = true;  ///< Whether y is rounded to 16 bits before any quantising.
 };
 
 struct Interval {

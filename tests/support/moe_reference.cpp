@@ -103,11 +103,11 @@ class Reference {
                                                       : activated(z[2 * i], z[2 * i + 1]));
     }
     smooth(y, values_.w2, expert);
-    const bool has_fp8 = spec_.quantized && is_fp8(*spec_.quantized);
-    if (!has_fp8 || spec_.scales != ExpertScales::per_block) {
+    if (values_.stores_wide_y) {
       for (Interval& value : y) value = rounded(value, spec_.dtype);
     }
     quantize_row(y);
+    const bool has_fp8 = spec_.quantized && is_fp8(*spec_.quantized);
     Row out = product(y, values_.w2, expert, has_fp8 ? kFp8SumError : f32_sum_error(spec_.inter));
     for (Interval& value : out) value = times(value, traits_.weight_on_input ? 1 : weight);
     return out;

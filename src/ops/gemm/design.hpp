@@ -54,11 +54,13 @@ struct Design {
   }
   [[nodiscard]] bool loads_by_threads() const { return left.needs_threads() || right.needs_threads(); }
   [[nodiscard]] bool packs_any() const { return left.packed || right.packed || second_right.packed; }
+  [[nodiscard]] bool packs_weights() const {
+    return (config.swapped ? left : right).packed || second_right.packed;
+  }
   /// Whether it is known before the previous kernel has ended which weights a block wants, and where they
   /// are.
   [[nodiscard]] bool can_load_weights_early(const GemmProblem& problem) const {
-    return !problem.is_grouped && !problem.routing.picks_experts && !loads_by_threads() &&
-           !(config.swapped ? left : right).packed && !second_right.packed;
+    return !problem.is_grouped && !problem.routing.picks_experts && !loads_by_threads() && !packs_weights();
   }
   [[nodiscard]] int tile_depth() const;
   /// The output's columns in a tile, which holds those of each product.

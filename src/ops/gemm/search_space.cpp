@@ -18,7 +18,8 @@ class Collector {
 
   void add(const Config& config) {
     const Design design(problem_, hardware_, config);
-    if (design.why_illegal(problem_, hardware_) == nullptr) designs.push_back(design);
+    if (design.why_illegal(problem_, hardware_) == nullptr && !copies_experts(design))
+      designs.push_back(design);
   }
 
   [[nodiscard]] bool is_legal(const Config& config) const {
@@ -35,6 +36,13 @@ class Collector {
   std::vector<Design> designs;
 
  private:
+  /// A copy would take every expert's weights, however few are used. Only a caller who insists on wgmma pays
+  /// for that.
+  [[nodiscard]] bool copies_experts(const Design& design) const {
+    const bool has_experts = problem_.routing.has_table || problem_.routing.picks_experts;
+    return has_experts && design.packs_weights() && problem_.engine != Engine::wgmma;
+  }
+
   const GemmProblem& problem_;
   const Hardware& hardware_;
 };

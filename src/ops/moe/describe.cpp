@@ -56,9 +56,9 @@ std::string_view describe_edge(std::int64_t size, const gemm::Design& writer, co
 }
 
 std::string_view describe_interleaving(const gemm::Design& design, gemm::Overlap overlap) {
-  const bool is_on =
-      design.is_hopper() ? design.config.teams > 1 : overlap == gemm::Overlap::always || design.defers_stores;
-  return is_on ? "on" : "off";
+  if (design.is_hopper()) return design.config.teams > 1 ? "on" : "off";
+  if (overlap == gemm::Overlap::never) return "off";
+  return design.defers_stores ? "on" : "on for loads alone";
 }
 
 std::string describe_sequence(const gemm::Sequence& sequence) {

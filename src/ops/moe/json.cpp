@@ -68,7 +68,7 @@ constexpr auto kKeys = std::to_array<Key>({
     {"engine", Kind::choice, "the instructions that multiply: auto (default), wgmma, mma or simt", kEngines},
     {"max_sms", Kind::count, "uses at most this many SMs (default 0: all)"},
     {"batch_invariant", Kind::flag, "makes a row's bits independent of the other rows"},
-    {"constant_weights", Kind::flag, "promises that no kernel still running writes w1 or w2"},
+    {"constant_weights", Kind::flag, "as for a GEMM, but of no effect here"},
     {"dependent_launch", Kind::flag, "overlaps set-up with the kernel before (default true)"},
     {"config", Kind::text, "pins a kernel: a string that `jitgemm explain` prints"}});
 // clang-format on

@@ -177,6 +177,8 @@ void check_and_normalize(MoeProblem& problem) {
     problem.w1.b_scale.block = problem.gating == Gating::interleaved ? kScaleBlock / 2 : kScaleBlock;
     problem.w2.b_scale.block = kScaleBlock;
   }
+  // A lone slot is rounded once either way, and sums in fp32 would take twice the room.
+  if (problem.topk == 1 && problem.combine == Combine::atomic_f32) problem.combine = Combine::ordered;
   problem.fast_accumulation &= is_fp8(problem.w1.b.dtype) && !problem.has_block_scales();
 }
 

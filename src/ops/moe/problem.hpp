@@ -58,7 +58,8 @@ struct MoeProblem {
   /// For the benchmark, and of no effect on kernels: the percentage of tokens that go to the first two
   /// experts.
   std::uint8_t skew = 0;
-  std::uint8_t unused = 0;
+  /// Whether the first product cannot count on wgmma. No caller sets it: settle_engine() does.
+  bool is_portable = false;
   std::array<char, kMaxConfigLength + 1> config{};  ///< Ends in at least one zero.
 
   [[nodiscard]] bool is_empty() const { return tokens == 0 || hidden == 0; }

@@ -105,14 +105,14 @@ void route_rows(const MoeProblem& problem, Path path, std::size_t index, GemmPro
 
 bool first_product_quantizes(const MoeProblem& problem) {
   // A whole block of both the gate and the up is more than the portable skeleton's registers hold.
-  const bool is_portable = problem.engine == Engine::mma || problem.engine == Engine::simt;
-  return problem.has_block_scales() && is_fp8(problem.w1.b.dtype) && !(is_portable && problem.has_up());
+  return problem.has_block_scales() && is_fp8(problem.w1.b.dtype) &&
+         !(problem.is_portable && problem.has_up());
 }
 
 MoeProblem settle_engine(MoeProblem problem, const Hardware& hardware) {
-  const bool rules_out_wgmma = !hardware.has_wgmma() || problem.sequence[0] != gemm::kEndOfSequence;
-  if (rules_out_wgmma && problem.engine == Engine::automatic && first_product_quantizes(problem))
-    problem.engine = Engine::mma;
+  const bool suits_wgmma =
+      hardware.has_wgmma() && problem.sequence[0] == gemm::kEndOfSequence && problem.w1.b.aligned;
+  problem.is_portable = problem.engine == Engine::automatic ? !suits_wgmma : problem.engine != Engine::wgmma;
   return problem;
 }
 
@@ -149,7 +149,7 @@ GemmProblem product_of(const MoeProblem& problem, Path path, std::size_t index) 
   product.batch_invariant = problem.batch_invariant;
   product.dependent_launch = problem.dependent_launch;
   product.fast_accumulation = problem.fast_accumulation;
-  // constant_weights is left out: no block knows its expert before the previous kernel has ended.
+  // constant_weights is left out: a block learns its expert only after it has waited for the previous kernel.
   return product;
 }
 

@@ -10,8 +10,7 @@ namespace jitgemm::ops::moe {
 /// Whether the first product's epilogue quantises y. Otherwise 8-bit weights need a kernel that does.
 bool first_product_quantizes(const MoeProblem& problem);
 
-/// Names the engine where the answer above depends on it. Everything here expects a problem that has been
-/// through it.
+/// Sets MoeProblem::is_portable. Everything here expects a problem that has been through it.
 MoeProblem settle_engine(MoeProblem problem, const Hardware& hardware);
 
 /// Whether each slot has its own quantised copy of its token, since its expert's factors are in it.

@@ -72,8 +72,7 @@ std::vector<PathSpace> search_space(const MoeProblem& problem, const Hardware& h
   const bool sorts = can_sort(problem, hardware);
   PathSpace main{sorts ? Path::sorted : Path::decode, kAnyTokens, {}};
   if (const char* rule = fill(main, problem, hardware, {}))
-    fail(ErrorCode::unsupported, "no kernel can serve {} on {}: {}", to_json(problem), target.to_string(),
-         rule);
+    fail(ErrorCode::unsupported, "no kernel can serve this layer on {}: {}", target.to_string(), rule);
   std::vector spaces{main};
   // A token's bits are the same on every config of one path, which is all that the products promise.
   if (PathSpace decode{Path::decode, kMostDecodeTokens, {}};
