@@ -77,8 +77,11 @@ struct Schedule {
 /// With 8-bit weights the input of each layer is quantised to their type: in blocks of {1, 128} under block
 /// scales, and otherwise row by row.
 struct FusedMoe {
-  /// [tokens, H] with H contiguous: bf16 or f16.
+  /// [tokens, H] with H contiguous: bf16 or f16, or already quantised to the type of 8-bit weights.
   Input x = {};
+  /// For a quantised x, which needs it. f32, in blocks of {1, 128} if the weights have blocks, and otherwise
+  /// [tokens, 1] or one for all.
+  Scale x_scale = {};
   /// [experts, 2I, H], or [experts, I, H] with Gating::gate_only.
   ExpertWeights w1 = {};
   /// [experts, H, I], of the same type as w1.
@@ -87,7 +90,7 @@ struct FusedMoe {
   Input ids = {};
   /// f32 [tokens, top k].
   Input weights = {};
-  /// Like x, which it may be.
+  /// Like x, which it may be. If x is quantised, it is bf16 or f16.
   Output out = {};
   Gating gating = Gating::stacked;
   MoeActivation activation = MoeActivation::silu;

@@ -163,6 +163,10 @@ class SlotSorter {
       ptx::store_global(params_.slots.rows + number, slot.expert == kDead ? kNoRow : row, number < end);
       ptx::store_global(params_.row_tokens + row, static_cast<std::int32_t>(slot.token), number < end);
       ptx::store_global(params_.row_weights + row, slot.weight, number < end);
+      if (const Rows& scales = params_.token_scales; scales.data != nullptr && number < end) {
+        const float* scale = static_cast<const float*>(scales.data) + slot.token * scales.pitch;
+        ptx::store_global(params_.row_scales + row, ptx::load_global(scale));
+      }
       slot = next;
     }
   }

@@ -47,9 +47,10 @@ struct SortShared {
 
 struct SortParams {
   Slots slots;
-  View weights;  ///< The router's, [tokens, top k].
+  View weights;       ///< The router's, [tokens, top k].
+  Rows token_scales;  ///< A column of floats, which go to `row_scales`; or null.
   std::int32_t* row_tokens;
-  float* row_weights;
+  float *row_weights, *row_scales;
   std::uint32_t slots_per_job;
   bool has_packed_ids;  ///< Whether a slot's number leads straight to its id.
   GroupTableParams tables[kGroupTables];

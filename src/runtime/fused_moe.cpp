@@ -17,6 +17,7 @@ using ops::moe::MoeProblem;
 auto pointers_of(const Call& call, const Launch& launch) {
   return std::to_array<runtime::NamedPointer>({{"out", call.out.data},
                                                {"x", call.x.data},
+                                               {"x_scale", call.x_scale.data},
                                                {"ids", call.ids.data},
                                                {"weights", call.weights.data},
                                                {"w1", call.gate.b.data},

@@ -88,6 +88,28 @@ TEST_P(Moe, TakesInt8) {
   EXPECT_TRUE(is_right_here({.hidden = 256, .inter = 256, .quantized = i8, .scales = per_block}));
 }
 
+TEST_P(Moe, TakesTokensThatAreAlreadyQuantised) {
+  EXPECT_TRUE(is_right_here({.quantized = e4m3, .scales = per_expert, .has_quantized_x = true}));
+  EXPECT_TRUE(is_right_here({.dtype = f16,
+                             .quantized = i8,
+                             .has_quantized_x = true,
+                             .w2 = {.smooth = f32},
+                             .expert_map = {3, 2, -1, 1, 0},
+                             .other_storage = kReversed}));
+  for (const Storage& storage : {kRows, kColumns}) {
+    EXPECT_TRUE(is_right_here({.hidden = 272,
+                               .quantized = e4m3,
+                               .scales = per_block,
+                               .has_quantized_x = true,
+                               .other_storage = storage}));
+  }
+  EXPECT_TRUE(is_right_here({.hidden = 256,
+                             .quantized = e4m3,
+                             .scales = per_block,
+                             .has_quantized_x = true,
+                             .token_storage = {.padding = 1}}));
+}
+
 TEST(MoeCall, QuantisesRowsThatAreLongerThanABlockHolds) {
   constexpr int kLong = 2 * 16384 + 128;
   for (const ExpertScales scales : {per_row, per_block}) {

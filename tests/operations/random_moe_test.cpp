@@ -66,6 +66,7 @@ MoeCase random_case(Dice& dice) {
   const Engine engine =
       dice.one_of({Engine::wgmma, Engine::wgmma, Engine::wgmma, Engine::mma, Engine::mma, Engine::simt});
   if (backend_target().capability() == 90) spec.options.engine = engine;
+  spec.has_quantized_x = spec.quantized && !spec.w1.smooth && dice.one_in(3);
   return spec;
 }
 

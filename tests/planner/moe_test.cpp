@@ -123,6 +123,7 @@ TEST(MoeTraits, EachChangesTheCodeAndShowsInTheDescription) {
            Trait{"", R"("gating": "gate_only")", "gate only"},
            Trait{R"("dtype": "i8")", R"("dtype": "i8", "w1_smooth": true)", "smoothing: of x"},
            Trait{R"("dtype": "i8")", R"("dtype": "i8", "w2_smooth": true)", "smoothing: of y"},
+           Trait{R"("dtype": "i8")", R"("dtype": "i8", "x_dtype": "i8")", "x by the caller"},
            Trait{"", R"("combine": "atomic")", "packed 16-bit additions"},
            Trait{"", R"("combine": "atomic_f32")", "fp32 additions"},
            Trait{"", R"("w1_order": "permuted_16")", "w1 is permuted, 16"},

@@ -134,6 +134,30 @@ TEST_F(Moe, RefusesScalesThatDoNotFit) {
   EXPECT_THAT(refusal(call.w1.smooth, {address(8), DType::f32, {4, 256}}), HasSubstr("not with blocks"));
 }
 
+TEST_F(Moe, QuantisedTokensNeedScalesLikeThoseOfTheWeights) {
+  quantize_in_blocks();
+  const Scale blocks{{address(8), DType::f32, {5, 2}}, {1, 128}};
+  EXPECT_THAT(refusal(call.x_scale, blocks), HasSubstr("for an 8-bit x"));
+  call.x.dtype = DType::e4m3;
+  call.x_scale = blocks;
+  EXPECT_EQ(posed(), json(layer(R"("dtype": "e4m3", "scaling": "block", "x_dtype": "e4m3")")));
+  EXPECT_THAT(refusal(call.x_scale, {}), HasSubstr("needs x_scale"));
+  EXPECT_THAT(refusal(call.x.dtype, DType::i8), HasSubstr("x is i8 and w1 is e4m3"));
+  EXPECT_THAT(refusal(call.out.dtype, DType::e4m3), HasSubstr("must be bf16 or f16"));
+  EXPECT_THAT(refusal(call.out.data, address(0)), HasSubstr("overlap"));
+  EXPECT_THAT(refusal(call.out.data, address(8)), HasSubstr("overlap"));
+  EXPECT_THAT(refusal(call.x_scale.values.dtype, DType::bf16), HasSubstr("must be f32"));
+  EXPECT_THAT(refusal(call.x_scale.block, {}), HasSubstr("must be [1, 128]"));
+  EXPECT_THAT(refusal(call.x_scale.values.shape, {5, 1}), HasSubstr("here [5, 2]"));
+
+  call.w1.scale = call.w2.scale = {{address(6), DType::f32, {1}}};
+  call.x_scale = {{address(8), DType::f32, {1}}};
+  expect_to_reach_the_driver();
+  EXPECT_THAT(refusal(call.x_scale, blocks), HasSubstr("the weights have no blocks"));
+  EXPECT_THAT(refusal(call.x_scale.values.shape, {5}), HasSubstr("needs [5, 1]"));
+  EXPECT_THAT(refusal(call.w1.smooth, {address(9), DType::f32, {4, 256}}), HasSubstr("already quantised"));
+}
+
 TEST_F(Moe, RefusesChoicesThatDoNotGoTogether) {
   EXPECT_THAT(refusal(call.activation, MoeActivation::relu2), HasSubstr("needs the gating gate_only"));
   EXPECT_THAT(refusal(call.combine, static_cast<Combine>(3)), HasSubstr("not a value of jitgemm::Combine"));
@@ -183,6 +207,7 @@ TEST(MoeJson, EveryKeySurvivesARoundTrip) {
   for (const char* keys : {R"("dtype": "f16")",
                            R"("dtype": "e5m2", "x_dtype": "f16", "w1_scale": "e8m0", "w2_scale": "bf16")",
                            R"("dtype": "e4m3", "fast_accumulation": true, "w1_smooth": "bf16")",
+                           R"("dtype": "i8", "x_dtype": "i8", "out": "f16", "w1_bias": true)",
                            R"("w1_bias": "f32", "w2_bias": true)",
                            R"("w2_order": "permuted_16")",
                            R"("gating": "gate_only", "activation": "relu2")",

@@ -42,7 +42,11 @@ MoeTrial::MoeTrial(MoeCase its_case)
                      case_.hidden},
               .w2 = {case_.hidden, case_.inter}} {
   if (case_.options.runtime == nullptr) case_.options.runtime = &shared_runtime();
-  draw_tokens(case_.in_place ? *out_ : add(case_.dtype, {case_.tokens, case_.hidden}, case_.token_storage));
+  if (case_.has_quantized_x) {
+    draw_quantized_tokens();
+  } else {
+    draw_tokens(case_.in_place ? *out_ : add(case_.dtype, {case_.tokens, case_.hidden}, case_.token_storage));
+  }
   // The first layer's spread is kept where activations bend and f16 does not overflow.
   draw_weights(case_.w1, 1.5, operation_.w1, values_.w1);
   draw_weights(case_.w2, 3, operation_.w2, values_.w2);
@@ -57,7 +61,8 @@ MoeTrial::MoeTrial(MoeCase its_case)
   operation_.weights = weights_->view();
   operation_.out = out_->view();
   if (has_fp8(case_) && case_.scales == ExpertScales::per_block) {
-    const std::string description = jitgemm::plan(problem(), backend_target(), &shared_runtime()).describe();
+    const std::string description =
+        jitgemm::plan(problem(), Target::current(&shared_runtime()), &shared_runtime()).describe();
     values_.stores_wide_y = description.find("y by its own kernel") != std::string::npos;
   }
   reroute();
@@ -86,6 +91,22 @@ void MoeTrial::draw_tokens(Tensor& x) {
            (1 + uniform(-kTokenJitter, kTokenJitter));
   });
   operation_.x = x.view();
+}
+
+void MoeTrial::draw_quantized_tokens() {
+  const bool by_block = case_.scales == ExpertScales::per_block;
+  const bool is_shared = case_.scales == ExpertScales::per_expert;
+  const std::int64_t blocks = by_block ? ceil_div(case_.hidden, kScaleBlock) : 1;
+  const double largest = has_fp8(case_) ? kLargestToken : 127;
+  Tensor& scale = add(DType::f32, {is_shared ? 1 : case_.tokens, blocks}, case_.other_storage);
+  const std::vector<double> scales = scale.fill([&] { return spread(1.5) / largest; });
+  Tensor& x = add(case_.quantized.value_or(case_.dtype), {case_.tokens, case_.hidden}, case_.token_storage);
+  values_.x = x.fill([&] { return std::round(uniform(-largest, largest)); });
+  for (std::int64_t i = 0; i < x.count(); ++i)
+    values_.x[i] *=
+        scales[is_shared ? 0 : i / case_.hidden * blocks + (by_block ? i % case_.hidden / kScaleBlock : 0)];
+  operation_.x = x.view();
+  operation_.x_scale = {scale.view(), by_block ? Dims{1, kScaleBlock} : Dims{}};
 }
 
 void MoeTrial::draw_weights(const LayerCase& spec, double octaves, ExpertWeights& views,

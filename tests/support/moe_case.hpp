@@ -28,6 +28,8 @@ struct MoeCase {
   DType dtype = DType::bf16;
   std::optional<DType> quantized = {};  ///< The type of 8-bit weights.
   ExpertScales scales = ExpertScales::per_row;
+  /// Whether x comes in that type, with one scale if the experts have one each, and otherwise as theirs are.
+  bool has_quantized_x = false;
   LayerCase w1 = {}, w2 = {};
   FusedMoe traits = {};  ///< The operation without its views.
   std::vector<int> expert_map = {};
@@ -87,6 +89,7 @@ class MoeTrial {
   /// A factor of up to that many powers of two either way.
   double spread(double octaves);
   void draw_tokens(Tensor& x);
+  void draw_quantized_tokens();
   void draw_weights(const LayerCase& spec, double octaves, ExpertWeights& views, MoeValues::Layer& layer);
   void draw_vectors(const LayerCase& spec, ExpertWeights& views, MoeValues::Layer& layer);
 

@@ -92,7 +92,7 @@ class Reference {
     for (const double value : std::span(values_.x).subspan(token * spec_.hidden, spec_.hidden))
       x.push_back({value, value});
     smooth(x, values_.w1, expert);
-    quantize_row(x);
+    if (!spec_.has_quantized_x) quantize_row(x);
     Row z = product(x, values_.w1, expert, f32_sum_error(spec_.hidden));
     for (Interval& value : z) value = times(value, traits_.weight_on_input ? weight : 1);
 

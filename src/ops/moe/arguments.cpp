@@ -84,6 +84,12 @@ class MoePlan::Binder {
         .template make_unset_parameters<Parameters>() = parameters;
   }
 
+  /// A product gathers block scales along with its tokens, but its epilogue wants a scale for each of its
+  /// rows.
+  [[nodiscard]] bool sorts_token_scales() const {
+    return is_sorted_ && problem_.has_quantized_x() && !problem_.has_block_scales();
+  }
+
   void plan_sort(kernels::PrepareParams& params) const {
     // Every job reads all the ids, so many would crowd L2. Few would each have many warps that take turns.
     const std::int64_t most_jobs = std::max(plan_.hardware_.sms / 2, 1);
@@ -91,8 +97,10 @@ class MoePlan::Binder {
     params.sort_jobs = narrow(kernels::kGroupTables + ceil_div(problem_.slots(), slots_per_job));
     params.sort = {.slots = slots(),
                    .weights = call_.weights,
+                   .token_scales = sorts_token_scales() ? rows_of(call_.x_scale) : Rows{},
                    .row_tokens = at<std::int32_t>(workspace_.row_tokens),
                    .row_weights = at<float>(workspace_.row_weights),
+                   .row_scales = at<float>(workspace_.x_scales.offset),
                    .slots_per_job = narrow(slots_per_job),
                    .has_packed_ids = call_.ids.row_stride == problem_.topk &&
                                      (call_.ids.column_stride == 1 || problem_.topk == 1),
@@ -121,7 +129,7 @@ class MoePlan::Binder {
   void add_preparation(bool is_first, bool clears) {
     kernels::PrepareParams params{};
     if (is_first && is_sorted_) plan_sort(params);
-    if (is_first && problem_.has_block_scales()) plan_quantizing(params);
+    if (is_first && problem_.quantizes_x_in_blocks()) plan_quantizing(params);
     if (clears) {
       params.clear_jobs = narrow(problem_.tokens);
       params.cleared = rows_of(results());
@@ -212,11 +220,16 @@ class MoePlan::Binder {
     return {call_.weights.data, 0, 0, {call_.weights.column_stride, call_.weights.row_stride}};
   }
 
+  [[nodiscard]] View token_scales() const {
+    if (problem_.has_quantized_x() && !sorts_token_scales()) return by_token(call_.x_scale);
+    return problem_.has_block_scales() ? by_token(view_of(workspace_.x_scales))
+                                       : scales_by_slot(workspace_.x_scales);
+  }
+
   void describe_first(gemm::Call& product) const {
-    const View tokens = problem_.is_quantized() ? view_of(workspace_.x) : call_.x;
+    const View tokens = reads_callers_x(problem_) ? call_.x : view_of(workspace_.x);
     product.a = smooths_tokens(problem_) ? by_slot(tokens) : by_token(tokens);
-    product.a_scale = problem_.has_block_scales() ? by_token(view_of(workspace_.x_scales))
-                                                  : scales_by_slot(workspace_.x_scales);
+    product.a_scale = token_scales();
     product.products = {operands_of(call_.gate), operands_of(call_.up)};
     product.out = by_slot(view_of(workspace_.y));
     product.out_scale = scales_by_slot(workspace_.y_scales);

@@ -204,6 +204,33 @@ void take_tokens(Call& call, const CheckedView& x, const CheckedView& out) {
   call.out = {out.data, step_of(out, 1), 1, {}};
 }
 
+/// It comes after the checks of the problem, which settle the scales that x must have.
+void take_token_scales(Call& call, const Scale& scale, const CheckedView& out) {
+  const MoeProblem& problem = call.problem;
+  if (!problem.has_quantized_x()) {
+    if (is_given(scale.values) || !scale.block.empty())
+      refuse("x_scale is given, which is for an 8-bit x, but x is {}", name_of(problem.x.dtype));
+    return;
+  }
+  if (!is_given(scale.values)) refuse("x is {}, so it needs x_scale", name_of(problem.x.dtype));
+  const CheckedView view("x_scale", scale.values, 0);
+  require_type(view, DType::f32);
+  if (problem.has_block_scales()) {
+    if (scale.block != Dims{1, kScaleBlock})
+      refuse("x_scale.block is {}, but must be [1, 128], since the weights have blocks",
+             to_string(scale.block));
+    require_shape(view, {problem.tokens, ceil_div(problem.hidden, kScaleBlock)},
+                  "[tokens, blocks of columns]");
+  } else if (!scale.block.empty()) {
+    refuse("x_scale.block is given, but the weights have no blocks");
+  } else if (!broadcasts_to(view, {problem.tokens, 1})) {
+    refuse("x_scale has shape {}, but needs [{}, 1] to scale each token, or [1] for all",
+           to_string(view.shape), problem.tokens);
+  }
+  refuse_overlap(out, view);
+  call.x_scale = matrix_view(view);
+}
+
 void take_routing(Call& call, const FusedMoe& operation, const CheckedView& out) {
   const CheckedView ids("ids", operation.ids, 0);
   const CheckedView weights("weights", operation.weights, 0);
@@ -263,6 +290,7 @@ Call analyze(const FusedMoe& operation, const Options& options) {
   take_layers(call, operation, out);
   take_routing(call, operation, out);
   check_and_normalize(call.problem);
+  take_token_scales(call, operation.x_scale, out);
   check_clamp(operation.clamp);
   call.clamp = operation.clamp;
   if (call.problem.has_up()) cut_first_layer(call);

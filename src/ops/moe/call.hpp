@@ -21,6 +21,7 @@ struct Weights {
 struct Call {
   MoeProblem problem;
   View x{}, out{};        ///< [tokens, hidden]. They may be the same memory.
+  View x_scale{};         ///< [tokens, blocks], or a column. Only for a quantised x.
   View ids{}, weights{};  ///< [tokens, topk], with any strides.
   /// w1, already cut into its halves, and w2. Under Gating::gate_only there is no up.
   Weights gate, up, down;

@@ -25,7 +25,9 @@ std::string describe_quantization(const MoeProblem& problem) {
   return fmt::format(
       "to {} {}; x {}, and y {}", jitgemm::name_of(problem.w1.b.dtype),
       problem.has_block_scales() ? "in blocks of 128" : "row by row",
-      problem.has_block_scales() ? "in the first launch" : "by its own kernel",
+      problem.has_quantized_x()    ? "by the caller"
+      : problem.has_block_scales() ? "in the first launch"
+                                   : "by its own kernel",
       first_product_quantizes(problem) ? "in the first product's epilogue" : "by its own kernel, in place");
 }
 

@@ -42,11 +42,12 @@ constexpr auto kKeys = std::to_array<Key>({
     {"hidden", Kind::size, "the length of a token"},
     {"inter", Kind::size, "the intermediate size: the outputs of each expert's activation"},
     {"dtype", Kind::dtype, "the type of the weights: bf16 (default), f16, e4m3, e5m2 or i8"},
-    {"x_dtype", Kind::dtype, "the type of x and the output with 8-bit weights: bf16 (default) or f16"},
+    {"x_dtype", Kind::dtype, "the type of x with 8-bit weights: bf16 (default), f16, or theirs if x comes quantised"},
+    {"out", Kind::dtype, "the type of the output: that of x, or if x is quantised bf16 (default) or f16"},
     {"scaling", Kind::choice, "what one scale of 8-bit weights covers: row (default; the same as tensor) or block", kScalings},
     {"w1_scale", Kind::dtype, "the type of w1's scales: f32 (default), bf16, f16 or e8m0"},
     {"w2_scale", Kind::dtype, "the same for w2"},
-    {"w1_bias", Kind::operand, "adds a bias in the first layer: true for the type of x, or a type"},
+    {"w1_bias", Kind::operand, "adds a bias in the first layer: true for the type of the output, or a type"},
     {"w2_bias", Kind::operand, "the same for the second"},
     {"w1_smooth", Kind::operand, "multiplies the first layer's input before it is quantised: true for f32, or a type"},
     {"w2_smooth", Kind::operand, "the same for the second"},
@@ -84,7 +85,7 @@ constexpr std::array kLayers{LayerKeys{&MoeProblem::w1, &MoeProblem::hidden, "w1
                              LayerKeys{&MoeProblem::w2, &MoeProblem::inter, "w2_scale", "w2_bias",
                                        "w2_smooth", "w2_order", "w2_aligned"}};
 
-DType usual_token_type(DType weights) { return size_of(weights) == 1 ? DType::bf16 : weights; }
+DType usual_wide_type(DType dtype) { return size_of(dtype) == 1 ? DType::bf16 : dtype; }
 
 Form read_vectors(const Fields& fields, std::string_view key, DType usual) {
   if (!fields.has(key)) return {};
@@ -102,7 +103,7 @@ void read_layer(const Fields& fields, const LayerKeys& keys, DType dtype, MoePro
       scaling != Layout::absent) {
     layer.b_scale = {fields.get(keys.scale, DType::f32), scaling};
   }
-  layer.bias = read_vectors(fields, keys.bias, problem.x.dtype);
+  layer.bias = read_vectors(fields, keys.bias, problem.out.dtype);
   layer.smooth = read_vectors(fields, keys.smooth, DType::f32);
 }
 
@@ -142,10 +143,10 @@ std::shared_ptr<const Problem> read(const Fields& fields) {
   problem.inter = fields.get("inter", 0);
   problem.mapped_experts = fields.get("expert_map", 0);
   const DType dtype = fields.get("dtype", DType::bf16);
-  problem.x.dtype = problem.out.dtype = fields.get("x_dtype", usual_token_type(dtype));
-  const bool is_aligned = is_aligned_when_packed(problem.x.dtype, problem.hidden);
-  problem.x.aligned = fields.get("x_aligned", is_aligned);
-  problem.out.aligned = fields.get("out_aligned", is_aligned);
+  problem.x.dtype = fields.get("x_dtype", usual_wide_type(dtype));
+  problem.out.dtype = fields.get("out", usual_wide_type(problem.x.dtype));
+  problem.x.aligned = fields.get("x_aligned", is_aligned_when_packed(problem.x.dtype, problem.hidden));
+  problem.out.aligned = fields.get("out_aligned", is_aligned_when_packed(problem.out.dtype, problem.hidden));
   for (const LayerKeys& keys : kLayers) read_layer(fields, keys, dtype, problem);
   problem.gating = fields.get("gating", problem.gating);
   problem.activation = fields.get("activation", problem.activation);
@@ -203,11 +204,12 @@ std::string to_json(const MoeProblem& problem) {
   fields.set("inter", problem.inter);
   fields.set_unless("expert_map", problem.mapped_experts, usual.mapped_experts);
   fields.set("dtype", problem.w1.b.dtype);
-  fields.set_unless("x_dtype", problem.x.dtype, usual_token_type(problem.w1.b.dtype));
+  fields.set_unless("x_dtype", problem.x.dtype, usual_wide_type(problem.w1.b.dtype));
+  fields.set_unless("out", problem.out.dtype, usual_wide_type(problem.x.dtype));
   fields.set_unless("scaling", problem.w1.b_scale.layout, Layout::absent);
-  const bool is_aligned = is_aligned_when_packed(problem.x.dtype, problem.hidden);
-  fields.set_unless("x_aligned", problem.x.aligned, is_aligned);
-  fields.set_unless("out_aligned", problem.out.aligned, is_aligned);
+  fields.set_unless("x_aligned", problem.x.aligned, is_aligned_when_packed(problem.x.dtype, problem.hidden));
+  fields.set_unless("out_aligned", problem.out.aligned,
+                    is_aligned_when_packed(problem.out.dtype, problem.hidden));
   for (const LayerKeys& keys : kLayers) write_layer(fields, keys, problem);
   fields.set_unless("gating", problem.gating, usual.gating);
   fields.set_unless("activation", problem.activation, usual.activation);

@@ -101,12 +101,18 @@ std::vector<Operand> operands(const MoeProblem& problem) {
   add_companions(list, "w2", problem.w2, second);
   if (problem.mapped_experts > 0)
     list.push_back(make_packed("expert_map", DType::i32, {problem.mapped_experts}));
+  if (problem.has_quantized_x()) {
+    const std::int64_t blocks = problem.has_block_scales() ? ceil_div(problem.hidden, kScaleBlock) : 1;
+    list.push_back(make_packed("x_scale", DType::f32, {problem.tokens, blocks}));
+  }
   return list;
 }
 
 Call call_on(const MoeProblem& problem, std::span<void* const> buffers) {
   const NamedBuffers named(problem, buffers);
+  const bool x_has_blocks = problem.has_quantized_x() && problem.has_block_scales();
   Call call = analyze({.x = named["x"],
+                       .x_scale = {named["x_scale"], x_has_blocks ? Dims{1, kScaleBlock} : Dims{}},
                        .w1 = named.layer("w1", problem.w1),
                        .w2 = named.layer("w2", problem.w2),
                        .ids = named["ids"],

@@ -20,7 +20,7 @@ double bytes_moved(const MoeProblem& problem, Helper helper) {
   switch (helper) {
     case Helper::prepare:
       return tokens * problem.hidden *
-             ((problem.has_block_scales() ? kWide + kQuantized : 0) +
+             ((problem.quantizes_x_in_blocks() ? kWide + kQuantized : 0) +
               (problem.combine != Combine::ordered ? result_bytes : 0));
     case Helper::x_quantizer:
       return (tokens * kWide + (smooths_tokens(problem) ? slots : tokens) * kQuantized) * problem.hidden;

@@ -37,13 +37,22 @@ void check_sizes(const MoeProblem& problem) {
 void check_types(const MoeProblem& problem) {
   const DType tokens = problem.x.dtype;
   const DType weights = problem.w1.b.dtype;
-  if (tokens != DType::bf16 && tokens != DType::f16)
-    refuse("x is {}, but must be bf16 or f16; with 8-bit weights it is quantised in the call",
-           name_of(tokens));
-  if (problem.out.dtype != tokens)
-    refuse("out is {}, but must have the type of x, {}", name_of(problem.out.dtype), name_of(tokens));
-  if (weights != tokens && !is_fp8(weights) && weights != DType::i8)
-    refuse("w1 is {}, but must be {} like x, or e4m3, e5m2 or i8", name_of(weights), name_of(tokens));
+  const DType out = problem.out.dtype;
+  const auto is_wide = [](DType dtype) { return dtype == DType::bf16 || dtype == DType::f16; };
+  const bool has_narrow_weights = is_fp8(weights) || weights == DType::i8;
+  if (is_wide(tokens)) {
+    if (out != tokens) refuse("out is {}, but must have the type of x, {}", name_of(out), name_of(tokens));
+    if (weights != tokens && !has_narrow_weights)
+      refuse("w1 is {}, but must be {} like x, or e4m3, e5m2 or i8", name_of(weights), name_of(tokens));
+  } else {
+    if (tokens != weights || !has_narrow_weights) {
+      refuse("x is {} and w1 is {}, but x must be bf16 or f16, or have the type of 8-bit weights",
+             name_of(tokens), name_of(weights));
+    }
+    if (!is_wide(out)) refuse("out is {}, but must be bf16 or f16", name_of(out));
+    if (problem.w1.smooth.present())
+      refuse("w1.smooth is given, but x is already quantised; give x in bf16 or f16");
+  }
   if (problem.w2.b.dtype != weights)
     refuse("w2 is {}, but must have the type of w1, {}", name_of(problem.w2.b.dtype), name_of(weights));
 }

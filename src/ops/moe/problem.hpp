@@ -40,7 +40,8 @@ struct MoeProblem {
   std::int32_t mapped_experts = 0;  ///< The length of the expert map, or 0 if there is none.
   std::int32_t max_sms = 0;
 
-  /// Of one type, and row_major. Both are aligned only if their rows also end on a multiple of 16 bytes.
+  /// Row-major, and of one type unless x is quantised. Both are aligned only if their rows also end on a
+  /// multiple of 16 bytes.
   Form x{DType::bf16, Layout::row_major}, out{DType::bf16, Layout::row_major};
   Layer w1, w2;  ///< w1 describes the gate and the up alike.
   Gating gating = Gating::stacked;
@@ -67,6 +68,9 @@ struct MoeProblem {
   [[nodiscard]] bool has_up() const { return gating != Gating::gate_only; }
   [[nodiscard]] bool is_quantized() const { return w1.b_scale.present(); }
   [[nodiscard]] bool has_block_scales() const { return w1.b_scale.layout == Layout::blocks; }
+  /// Whether the caller brings x in 8 bits, with f32 scales for what the layer would have given one.
+  [[nodiscard]] bool has_quantized_x() const { return size_of(x.dtype) == 1; }
+  [[nodiscard]] bool quantizes_x_in_blocks() const { return has_block_scales() && !has_quantized_x(); }
   [[nodiscard]] std::string_view pinned_config() const { return config.data(); }
   void pin(std::string_view text);
   void set_sequence(std::span<const std::uint8_t> masks);
@@ -88,7 +92,7 @@ bool is_aligned_when_packed(DType dtype, std::int64_t length);
 void check_and_normalize(MoeProblem& problem);
 
 /// The buffers that Plan::run() takes: x, w1, w2, ids, weights, out, and then those present of w1_scale,
-/// w1_bias, w1_smooth, w2_scale, w2_bias, w2_smooth and expert_map.
+/// w1_bias, w1_smooth, w2_scale, w2_bias, w2_smooth, expert_map and x_scale.
 std::vector<Operand> operands(const MoeProblem& problem);
 
 /// Defined with the rest of the JSON form.

@@ -117,7 +117,7 @@ MoeProblem settle_engine(MoeProblem problem, const Hardware& hardware) {
 }
 
 DType result_type(const MoeProblem& problem, std::size_t product) {
-  if (product == kFirst) return first_product_quantizes(problem) ? problem.w2.b.dtype : problem.x.dtype;
+  if (product == kFirst) return first_product_quantizes(problem) ? problem.w2.b.dtype : problem.out.dtype;
   return problem.combine == Combine::atomic_f32 ? DType::f32 : problem.out.dtype;
 }
 
@@ -131,7 +131,7 @@ GemmProblem product_of(const MoeProblem& problem, Path path, std::size_t index) 
   product.specialize = {.m = path == Path::decode, .n = true, .k = true};
 
   // Rows in the workspace start on multiples of 16 bytes.
-  product.a = is_first && !problem.is_quantized() ? problem.x : Form{layer.b.dtype, Layout::row_major, true};
+  product.a = is_first && reads_callers_x(problem) ? problem.x : Form{layer.b.dtype, Layout::row_major, true};
   if (problem.is_quantized())
     product.a_scale = problem.has_block_scales() ? block_scales : Form{DType::f32, Layout::per_row};
   product.products[0] = {.b = layer.b, .b_scale = layer.b_scale, .c = {}, .bias = layer.bias, .out = {}};

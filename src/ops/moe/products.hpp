@@ -13,6 +13,9 @@ bool first_product_quantizes(const MoeProblem& problem);
 /// Sets MoeProblem::is_portable. Everything here expects a problem that has been through it.
 MoeProblem settle_engine(MoeProblem problem, const Hardware& hardware);
 
+/// Whether the first product reads x as it comes, rather than a quantised copy in the workspace.
+inline bool reads_callers_x(const MoeProblem& problem) { return problem.x.dtype == problem.w1.b.dtype; }
+
 /// Whether each slot has its own quantised copy of its token, since its expert's factors are in it.
 inline bool smooths_tokens(const MoeProblem& problem) { return problem.w1.smooth.present(); }
 

@@ -70,7 +70,7 @@ std::string slot_members(const MoeProblem& problem, Path path) {
 
 std::optional<KernelSpec> prepare_kernel(const MoeProblem& problem, const Hardware& hardware, Path path) {
   const bool sorts = path == Path::sorted;
-  const bool quantizes = problem.has_block_scales();
+  const bool quantizes = problem.quantizes_x_in_blocks();
   const bool clears = problem.combine != Combine::ordered;
   if (!sorts && !quantizes && !clears) return std::nullopt;
   // Without an instruction that rounds to fp8, or with loads by the element, quantising takes more registers.
@@ -109,8 +109,9 @@ int threads_for_row(std::int64_t length) {
 
 KernelSpec row_quantizer_kernel(const MoeProblem& problem, Path path, bool is_for_y) {
   const bool smooths = !is_for_y && smooths_tokens(problem);
-  const Form in =
-      is_for_y ? Form{problem.x.dtype, Layout::row_major, problem.inter % kernels::kRunSize == 0} : problem.x;
+  const Form in = is_for_y
+                      ? Form{problem.out.dtype, Layout::row_major, problem.inter % kernels::kRunSize == 0}
+                      : problem.x;
   const int threads = threads_for_row(is_for_y ? problem.inter : problem.hidden);
   return spec_of({
       .name = fmt::format("jitgemm_moe_{}_{}_{}", smooths ? "smooth" : "quantize", is_for_y ? "y" : "x",
@@ -163,7 +164,7 @@ std::optional<KernelSpec> kernel_of(const MoeProblem& problem, const Hardware& h
   switch (helper) {
     case Helper::prepare: return prepare_kernel(problem, hardware, path);
     case Helper::x_quantizer:
-      if (!problem.is_quantized() || problem.has_block_scales()) return std::nullopt;
+      if (reads_callers_x(problem) || problem.has_block_scales()) return std::nullopt;
       return row_quantizer_kernel(problem, path, /*is_for_y=*/false);
     case Helper::y_quantizer:
       if (!problem.is_quantized() || first_product_quantizes(problem)) return std::nullopt;

@@ -49,11 +49,13 @@ Workspace::Workspace(const MoeProblem& problem, Path path, PerProduct<std::size_
   y = cursor.take(slots, problem.inter, y_type);
   y_read = {y.offset, y.pitch * bytes_in(y_type) / bytes_in(quantized)};
   if (problem.is_quantized()) {
-    x_scales = problem.has_block_scales() ? cursor.take(problem.tokens, blocks_in(problem.hidden), DType::f32)
-                                          : cursor.take(1, slots, DType::f32);
+    x_scales = problem.quantizes_x_in_blocks()
+                   ? cursor.take(problem.tokens, blocks_in(problem.hidden), DType::f32)
+                   : cursor.take(1, slots, DType::f32);
     // If y has a quantiser of its own, the tokens are dead before that writes its scales.
     Cursor over_tokens = cursor;
-    if (!smooths_tokens(problem)) x = cursor.take(problem.tokens, problem.hidden, quantized);
+    if (!smooths_tokens(problem) && !reads_callers_x(problem))
+      x = cursor.take(problem.tokens, problem.hidden, quantized);
     y_scales = (first_product_quantizes(problem) ? cursor : over_tokens)
                    .take(problem.has_block_scales() ? blocks_in(problem.inter) : 1, slots, DType::f32);
     cursor.end = std::max(cursor.end, over_tokens.end);

@@ -167,8 +167,8 @@ double activate(MoeActivation activation, double gate, double up) {
 }
 
 Noisy first_layer(const MoeLayer& layer, const Projection& w1, Noisy x, double factor) {
-  const DType dtype = layer.operands[MoeLayer::kX].dtype;
-  quantize_input(layer, w1, x, /*is_exact=*/!w1.smooths());
+  const DType dtype = layer.operands[MoeLayer::kOut].dtype;
+  if (!layer.find("x_scale")) quantize_input(layer, w1, x, /*is_exact=*/!w1.smooths());
   add_summing_noise(w1, x);
   const bool is_interleaved = layer.gating == Gating::interleaved;
   Noisy y;
@@ -189,8 +189,14 @@ Noisy first_layer(const MoeLayer& layer, const Projection& w1, Noisy x, double f
 
 Noisy token_of(const MoeLayer& layer, std::span<const Contents> contents, std::int64_t token) {
   Noisy x{{}, std::vector<double>(layer.hidden)};
-  for (std::int64_t k = 0; k < layer.hidden; ++k)
-    x.values.push_back(contents[MoeLayer::kX][offset_of(layer.operands[MoeLayer::kX], {0, token, k})]);
+  const auto element = [&](std::size_t operand, std::int64_t column) {
+    return contents[operand][offset_of(layer.operands[operand], {0, token, column})];
+  };
+  const std::optional<std::size_t> scale = layer.find("x_scale");
+  for (std::int64_t k = 0; k < layer.hidden; ++k) {
+    const double factor = scale ? element(*scale, layer.has_blocks ? k / kScaleBlock : 0) : 1;
+    x.values.push_back(factor * element(MoeLayer::kX, k));
+  }
   return x;
 }
 

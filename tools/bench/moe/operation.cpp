@@ -54,6 +54,7 @@ class MoeOperation final : public Operation {
     all[MoeLayer::kIds].indices = layer_.ids;
     all[MoeLayer::kWeights].scales = DType::f32;
     if (const auto map = layer_.find("expert_map")) all[*map].indices = layer_.map;
+    if (const auto scale = layer_.find("x_scale")) all[*scale].scales = layer_.operands[MoeLayer::kX].dtype;
     for (const std::size_t index : {MoeLayer::kW1, MoeLayer::kW2}) {
       const Operand& values = layer_.operands[index];
       const std::optional<std::size_t> scale = layer_.find(values.name + "_scale");
