@@ -3,16 +3,12 @@
 #include <bit>
 
 #include "base/error.hpp"
+#include "ops/check_enum.hpp"
 
 namespace jitgemm::ops::gemm {
 namespace {
 
 using kernels::kScaleBlock;
-
-template <class Enum>
-void check_enum(const char* name, Enum value, Enum last) {
-  if (value > last) refuse("{} is not a value of jitgemm::{}", static_cast<int>(value), name);
-}
 
 bool has_epilogue(const ProblemKey& problem) {
   const Product& product = problem.products[0];

@@ -4,6 +4,7 @@
 
 #include "base/error.hpp"
 #include "base/math.hpp"
+#include "ops/check_enum.hpp"
 #include "ops/views.hpp"
 
 namespace jitgemm::ops::moe {
@@ -96,8 +97,7 @@ void cut_first_layer(Call& call) {
 }
 
 Form form_of_weights(const CheckedView& values, WeightOrder order) {
-  if (order > WeightOrder::permuted_32)
-    refuse("{} is not a value of jitgemm::WeightOrder", static_cast<int>(order));
+  check_enum("WeightOrder", order, WeightOrder::permuted_32);
   require_contiguous(values);
   if (order == WeightOrder::plain) return {values.dtype, Layout::column_major, has_aligned_rows(values)};
   if (step_of(values, 1) != values.size(0) && !values.is_empty()) {

@@ -4,17 +4,13 @@
 #include <cstring>
 
 #include "base/error.hpp"
+#include "ops/check_enum.hpp"
 #include "ops/views.hpp"
 
 namespace jitgemm::ops::moe {
 namespace {
 
 using kernels::kScaleBlock;
-
-template <class Enum>
-void check_enum(const char* name, Enum value, Enum last) {
-  if (value > last) refuse("{} is not a value of jitgemm::{}", static_cast<int>(value), name);
-}
 
 void check_sizes(const MoeProblem& problem) {
   if (problem.experts == 0) refuse("w1 holds no expert, but a layer needs one or more");
