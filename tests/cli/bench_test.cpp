@@ -174,6 +174,8 @@ INSTANTIATE_TEST_SUITE_P(
         R"("op": "fused_moe", "experts": 4, "topk": 2, "hidden": 256, "inter": 128)",
         {R"("tokens": 70, "skew": 90)", R"("tokens": 2, "dtype": "e4m3", "scaling": "block")",
          R"("tokens": 70, "dtype": "e4m3", "scaling": "block", "w2_bias": true, "combine": "atomic")",
+         R"("tokens": 20, "dtype": "e4m3", "scaling": "block", "x_dtype": "e4m3")",
+         R"("tokens": 20, "dtype": "i8", "x_dtype": "i8", "out": "f16")",
          R"("tokens": 20, "dtype": "i8", "w1_smooth": true, "w2_smooth": true, "gating": "gate_only")",
          R"("tokens": 20, "dtype": "f16", "w1_order": "permuted_16", "w2_order": "permuted_32", "expert_map": 6)",
          R"("tokens": 3, "gating": "interleaved", "activation": "clamped_swiglu", "w1_bias": true, "weight_on_input": true)"})));
