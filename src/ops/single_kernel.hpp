@@ -55,7 +55,7 @@ class SingleKernelPlan : public Plan {
 template <class ItsPlan>
 class SingleKernelProblem final : public Problem {
  public:
-  using Definition = typename ItsPlan::Definition;
+  using Definition = ItsPlan::Definition;
 
   explicit SingleKernelProblem(const Definition& definition) : definition_(definition) {}
 

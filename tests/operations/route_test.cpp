@@ -195,7 +195,7 @@ TEST(Route, GivesDistinctIdsAndFiniteWeightsWhateverTheLogits) {
 }
 
 TEST(Route, AgreesWithTheReferenceOnRandomCalls) {
-  for (unsigned seed = 0; seed < (on_emulator() ? 6 : 20); ++seed) {
+  for (unsigned seed = 0; seed < (on_emulator() ? 6U : 20U); ++seed) {
     Dice dice(seed);
     RouteCase spec{.tokens = dice.between(5, 20),
                    .dtype = dice.one_of({DType::bf16, DType::f16, DType::f32})};

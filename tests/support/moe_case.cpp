@@ -197,7 +197,7 @@ Plan MoeTrial::plan() const {
   double size = 0;
   for (std::size_t i = 0; i < actual.size(); ++i) {
     const auto [low, high] = expected_[i];
-    if (!(low <= actual[i] && actual[i] <= high)) {
+    if (const bool is_within = low <= actual[i] && actual[i] <= high; !is_within) {
       return failure(fmt::format("out at token {}, column {} is {}, not {} to {}", i / case_.hidden,
                                  i % case_.hidden, actual[i], low, high));
     }

@@ -31,6 +31,7 @@ struct Calibration {
 
   // Groups of rows.
   double group_loading_scale = 0.738;
+  // NOLINTNEXTLINE(modernize-use-std-numbers): it is near 1 / pi by chance.
   double shared_tokens_scale = 0.319;  ///< More if a cluster shares tokens rather than weights.
   double group_memory_scale = 0.912;
   double short_ring_scale = 0.522;  ///< More, over the stages in flight.

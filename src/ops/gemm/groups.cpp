@@ -43,7 +43,8 @@ std::int32_t live_groups(const GemmProblem& problem) {
 Extents typical_extents(const GemmProblem& problem, const Design& design) {
   if (!problem.is_grouped && !problem.routing.picks_experts) return design.extents_of(problem);
   GemmProblem typical;
-  static_cast<ProblemKey&>(typical) = problem;
+  // Sizes need no custom text, and copying that would write to a count that threads share.
+  static_cast<ProblemKey&>(typical) = static_cast<const ProblemKey&>(problem);
   if (problem.routing.picks_experts) {
     typical.b_batch = problem.batch;
     return design.extents_of(typical);

@@ -101,7 +101,7 @@ class GemmMenu final : public Menu {
 
 class GemmOperation final : public Problem {
  public:
-  explicit GemmOperation(const GemmProblem& problem) : problem_(problem) {}
+  explicit GemmOperation(GemmProblem problem) : problem_(std::move(problem)) {}
 
   [[nodiscard]] const GemmProblem& definition() const { return problem_; }
   [[nodiscard]] std::string to_json() const override { return gemm::to_json(problem_); }

@@ -108,10 +108,10 @@ void add_hopper(Collector& collector, const GemmProblem& problem, bool swapped, 
                                              {192, 128, 192, 0},
                                              {256, 128, 192, 0}}};
   for (const auto& [rows, narrowest, widest, widest_transposed] : kHeights) {
-    for (Number columns = narrowest; columns <= (!stores_lines                 ? widest_transposed
-                                                 : problem.out_scale.present() ? 256
-                                                                               : widest);
-         columns += columns < 64 ? 8 : 16) {
+    const Number last = !stores_lines                 ? widest_transposed
+                        : problem.out_scale.present() ? Number{256}
+                                                      : widest;
+    for (Number columns = narrowest; columns <= last; columns += columns < 64 ? 8 : 16) {
       const bool is_thin = rows <= 32;
       if (columns == 40 || columns == 240 || (is_thin && columns > 64 && columns < 128)) continue;
       Config config{.tile_rows = rows, .tile_columns = columns, .engine = Engine::wgmma, .swapped = swapped};

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 #include <random>
+#include <utility>
 
 #include "bench/operation.hpp"
 
@@ -27,7 +28,7 @@ std::vector<std::int32_t> draw_ids(std::int64_t tokens, std::size_t topk, std::s
   std::vector<std::int32_t> ids;
   for (std::int64_t token = 0; token < tokens; ++token) {
     std::iota(deck.begin(), deck.end(), 0);
-    const bool is_skewed = static_cast<int>(random() % 100) < skew;
+    const bool is_skewed = std::cmp_less(random() % 100, skew);
     for (std::size_t slot = 0; slot < topk; ++slot) {
       const std::size_t end =
           is_skewed && slot < kFavouredExperts ? std::min(kFavouredExperts, id_count) : id_count;

@@ -49,6 +49,7 @@ class MoeOperation final : public Operation {
   [[nodiscard]] std::vector<Data> data() const override {
     const bool outgrows_cache = bytes_of_experts(layer_.ids) > Arena::kRotationBytes;
     std::vector<Data> all;
+    all.reserve(layer_.operands.size());
     for (const Operand& operand : layer_.operands)
       all.push_back({.operand = operand, .is_shared = outgrows_cache && is_of_experts(operand)});
     all[MoeLayer::kIds].indices = layer_.ids;
