@@ -260,15 +260,23 @@ class Lister {
     return rule;
   }
 
-  void add_routing(std::int64_t experts) {
+  /// Turns a refusal into a warning, since the model's other entries are still of use.
+  template <class Add>
+  void add_or_warn(std::string_view failure, Add add) {
     try {
+      add();
+    } catch (const Error& error) {
+      result_.warnings.push_back(
+          fmt::format("{}: {}, so it is left out: {}", config_.path(), failure, error.what()));
+    }
+  }
+
+  void add_routing(std::int64_t experts) {
+    add_or_warn("route cannot choose these experts", [&] {
       result_.sets.push_back(ProblemSet::parse(fmt::format(
           R"({{"op": "route", "name": "routing", "tokens": "1..{}", "experts": {}, "topk": {}, "dtype": "{}"{}}})",
           serving_.max_tokens, experts, config_.number("num_experts_per_tok", 1), dtype_, routing_rule())));
-    } catch (const Error& error) {
-      result_.warnings.push_back(fmt::format("{}: route cannot choose these experts, so it is left out: {}",
-                                             config_.path(), error.what()));
-    }
+    });
   }
 
   /// The routed experts as one call, which takes the ids of all the GPUs' experts.
@@ -285,7 +293,7 @@ class Lister {
               ? fmt::format(R"(, "expert_map": {})", experts * serving_.expert_parallel)
               : "")));
     };
-    try {
+    add_or_warn("fused_moe cannot run these experts", [&] {
       if (known == kActivations.end()) refuse(R"("hidden_act" is "{:.60}")", function);
       if (quantization_) {
         add_layer(
@@ -297,10 +305,7 @@ class Lister {
       }
       if (!quantization_ || quantization_->is_partial)
         add_layer(quantization_ ? "experts_unquantized" : "experts", fmt::format(R"("dtype": "{}")", dtype_));
-    } catch (const Error& error) {
-      result_.warnings.push_back(fmt::format("{}: fused_moe cannot run these experts, so it is left out: {}",
-                                             config_.path(), error.what()));
-    }
+    });
   }
 
   void add_experts(const std::string& count_key, const std::string& width_key) {

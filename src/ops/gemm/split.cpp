@@ -5,6 +5,7 @@
 #include <jitgemm/dual_gemm.hpp>
 
 #include "base/error.hpp"
+#include "ops/check_enum.hpp"
 #include "ops/gemm/rules.hpp"
 #include "ops/views.hpp"
 
@@ -61,8 +62,7 @@ void cut_scales(Scale& gate, Scale& up, std::int64_t columns, Pairing pairing) {
 }  // namespace
 
 Branches split(const Branch& both, Pairing pairing) {
-  if (pairing > Pairing::interleaved)
-    refuse("{} is not a value of jitgemm::Pairing", static_cast<int>(pairing));
+  ops::check_enum("Pairing", pairing, Pairing::interleaved);
   const std::int64_t columns = ops::CheckedView("b", both.b, 2).size(0);
   if (columns % 2 != 0) {
     refuse("split() got b with shape {}, but two halves need an even number of columns: [..., K, 2N]",
