@@ -220,8 +220,9 @@ TEST(MoeProblems, NeedLittleWorkspaceBesideTheirActivations) {
           members.find("dtype") != std::string::npos ? tokens * (sizes.hidden + sizes.hidden / 32) : 0;
       const std::int64_t activations = tokens * sizes.topk * (sizes.hidden + sizes.inter) * 2;
       // The block scales of a 16-bit y take the quantised tokens' place, which very short tokens outgrow.
-      const bool has_blocks = members.find("block") != std::string::npos;
-      const std::int64_t y_scales = has_blocks ? tokens * sizes.topk * sizes.inter / 32 : 0;
+      const bool has_wide_y = members.find("block") != std::string::npos &&
+                              chosen.describe().find("y by its own kernel") != std::string::npos;
+      const std::int64_t y_scales = has_wide_y ? tokens * sizes.topk * sizes.inter / 32 : 0;
       EXPECT_LE(chosen.workspace_bytes(), activations + std::max(quantized, y_scales) + kSlack)
           << chosen.problem().to_json();
       EXPECT_GE(chosen.workspace_bytes(), tokens * sizes.topk * sizes.inter);
