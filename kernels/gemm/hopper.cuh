@@ -222,7 +222,8 @@ class HopperGemm {
       // Taking turns is not only for speed. A barrier's parity tells two laps apart and no more, so a
       // consumer may wait for its first stage only when the other has seen all the stages before it.
       if (Config::kPingPong && turn > 0) ptx::barrier_sync(kFirstConsumersTurn + consumer, kConsumerThreads);
-      const auto trim = [&](std::uint32_t block, ptx::SharedAddress stage) {
+      const auto prepare = [&](std::uint32_t block, ptx::SharedAddress stage) {
+        if constexpr (kLoadsByThreads) ptx::fence_for_async_proxy();
         if constexpr (Config::kGrouping == Grouping::depth) {
           constexpr int kThreads = kWarpsPerTile * kWarpThreads;
           const std::uint32_t thread = warp % kWarpsPerTile * kWarpThreads + lane_index();
@@ -236,7 +237,7 @@ class HopperGemm {
           ptx::barrier_arrive(kSecondConsumersTurn - consumer, kConsumerThreads);
       };
       multiply<kRowBlocks>(main_loop, sums, blocks,
-                           uniform<Config>(item.used_tokens) - static_cast<int>(first_row), trim, pass_turn);
+                           uniform<Config>(item.used_tokens) - static_cast<int>(first_row), prepare, pass_turn);
       // A cluster that splits the depth has one tile only, so the ring can hold the partial sums.
       if constexpr (Config::kReduction == Reduction::cluster)
         ptx::barrier_sync(kRingIsFree, kConsumerThreads);

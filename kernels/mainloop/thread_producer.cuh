@@ -1,7 +1,8 @@
 // Hopper's producer where an operand is gathered or permuted, which the copy engine cannot follow.
 //
 // The whole warpgroup copies that operand and the block scales with cp.async. One of its threads also has the
-// copy engine bring the other operand, if that is plain.
+// copy engine bring the other operand, if that is plain. It never waits for a copy: the stage's barrier does.
+// So the fence that wgmma needs after such copies falls to the consumers.
 #pragma once
 
 #include "mainloop/block_scales.cuh"
@@ -60,7 +61,7 @@ class ThreadProducer {
 
     ptx::wait_for_previous_kernel();
     ptx::allow_next_kernel();
-    typename Ring::Cursor loading, landing;
+    typename Ring::Cursor loading;
 #pragma unroll 1
     for (SchedulerFor<Config> scheduler(params, ptx::block_index()); uniform<Config>(scheduler.has_next());) {
       const WorkItem item = scheduler.next();
@@ -71,7 +72,6 @@ class ThreadProducer {
       left.seek(place.batch, place.row, place.live_rows, item.first_block, depth);
       right.seek(place.batch, place.column, place.live_columns, item.first_block, depth);
       scale_loader.seek(place, item.first_block);
-      finish_all(ring, landing, loading);
 #pragma unroll 1
       for (std::uint32_t block = 0; block < blocks; ++block) {
         const ptx::SharedAddress tiles = ring.data(loading.stage), barrier = ring.full_barrier(loading.stage);
@@ -86,12 +86,13 @@ class ThreadProducer {
         right.load_next(tiles + LeftTile::kBytes);
         scale_loader.load(scales + loading.stage * LeftTile::kSlabs * ScaleTile<Config>::kSlabBytes);
         scale_loader.advance(1);
-        ptx::async_copy_commit();
+        ptx::async_copy_arrive(barrier);
+        ring.publish(loading);
         loading.advance();
-        if (static_cast<int>(block) >= kLag) finish_one<kLag>(ring, landing);
       }
     }
-    finish_all(ring, landing, loading);
+    ptx::async_copy_commit();
+    ptx::async_copy_wait<0>();
     if (leads) ring.drain(loading);
   }
 
@@ -100,9 +101,6 @@ class ThreadProducer {
   static constexpr bool kRightByThreads = kNeedsThreads<typename Config::Right>;
   static constexpr bool kWholeChunks =
       Config::kDepth != kAtRunTime && Config::kDepth % kChunkElements<typename LeftTile::Element> == 0;
-  /// A stage is published this many later, so that copies overlap. Half of the ring is left to those that are
-  /// ready, since the producer publishes nothing while it waits for a free stage.
-  static constexpr int kLag = (Config::kStages - 2) / 2;
 
   struct NoLoader {
     JITGEMM_DEVICE NoLoader(const InputParams* /*inputs*/, const std::int32_t* /*row_tokens*/) {}
@@ -110,21 +108,6 @@ class ThreadProducer {
     JITGEMM_DEVICE void seek(Arguments... /*arguments*/) {}
     JITGEMM_DEVICE void load_next(ptx::SharedAddress /*tile*/) {}
   };
-
-  /// Publishes the oldest stage, once all but the `kPending` latest have landed.
-  template <int kPending>
-  JITGEMM_DEVICE static void finish_one(const Ring& ring, typename Ring::Cursor& landing) {
-    ptx::async_copy_wait<kPending>();
-    ptx::fence_for_async_proxy();
-    ring.publish(landing);
-    landing.advance();
-  }
-
-  JITGEMM_DEVICE static void finish_all(const Ring& ring, typename Ring::Cursor& landing,
-                                        typename Ring::Cursor end) {
-#pragma unroll 1
-    while (landing.stage != end.stage) finish_one<0>(ring, landing);
-  }
 };
 
 }  // namespace jitgemm::kernels
