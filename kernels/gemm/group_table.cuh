@@ -37,6 +37,11 @@ JITGEMM_DEVICE void append_bands(const GroupTableParams& params, Band range, Run
   }
 }
 
+JITGEMM_DEVICE void finish_table(const GroupTableParams& params, std::uint32_t slots) {
+  ptx::store_global(&params.table->slots, slots, ptx::thread_index() == 0);
+  ptx::store_global(&params.table->claims, 0U, ptx::thread_index() == 0);
+}
+
 template <Grouping kGrouping>
 class GroupTableWriter {
  public:
@@ -68,7 +73,7 @@ class GroupTableWriter {
         append_bands(params_, range, slots);
       }
     }
-    ptx::store_global(&params_.table->slots, slots.total(), ptx::thread_index() == 0);
+    finish_table(params_, slots.total());
   }
 
   [[nodiscard]] JITGEMM_DEVICE std::int32_t read(std::uint32_t index, bool exists = true) const {

@@ -16,7 +16,7 @@
 #include "mainloop/tma_loader.cuh"
 #include "mainloop/trim_depth.cuh"
 #include "mainloop/wgmma_loop.cuh"
-#include "scheduler/group_scheduler.cuh"
+#include "scheduler/tile_queue.cuh"
 
 namespace jitgemm::kernels {
 
@@ -30,7 +30,10 @@ class HopperGemm {
     const Ring ring(shared, shared + kLayout.barriers);
     const std::uint32_t warp = warp_index();
     if (warp == 0) prefetch_tensor_maps(params);
-    if (warp == 1 && ptx::elect_one()) ring.initialize();
+    if (warp == 1 && ptx::elect_one()) {
+      if constexpr (groups_tokens(Config::kGrouping)) queue_of(ring).initialize();
+      ring.initialize();
+    }
     if constexpr (kSharingBlocks > 1) {
       ptx::cluster_arrive_relaxed();
       ptx::cluster_wait();
@@ -41,12 +44,13 @@ class HopperGemm {
     if (warp < kWarpgroupWarps) {
       if constexpr (kMovesRegisters) ptx::shrink_registers<kProducerRegisters>();
       if constexpr (kLoadsByThreads) {
-        ThreadProducer<Config, LeftTile, RightTile, Ring>::run(params, ring, shared + kLayout.scales);
+        ThreadProducer<Config, LeftTile, RightTile, Ring>::run(params, ring, queue_of(ring),
+                                                               shared + kLayout.scales);
       } else if (warp == 0) {
         if (ptx::elect_one()) produce(params, ring);
       } else if constexpr (Scales::kPresent) {
-        using Producer = ScaleProducer<Config, kSlabs, Ring>;
-        if (warp <= Producer::kWarps) Producer::run(params, ring, shared + kLayout.scales, warp - 1);
+        if (warp <= ScaleWarps::kWarps)
+          ScaleWarps::run(params, ring, queue_of(ring), shared + kLayout.scales, warp - 1);
       }
     } else {
       if constexpr (kMovesRegisters) ptx::grow_registers<kConsumerRegisters>();
@@ -56,7 +60,6 @@ class HopperGemm {
 
  private:
   using Element = typename Config::Left::Element;
-  using Scheduler = SchedulerFor<Config>;
   using Scales = ScaleTile<Config>;
   static constexpr bool kGrouped = Config::kGrouping != Grouping::none;
 
@@ -81,6 +84,10 @@ class HopperGemm {
   static constexpr int kArrivals = 1 + (kLoadsByThreads ? kWarpgroupWarps : Scales::kPresent ? 1 : 0);
   using Ring = Pipeline<Config::kStages, kLayout.stage_bytes, kArrivals, kWarpsPerTile, kSharingBlocks>;
   using MainLoop = WgmmaLoop<Config, LeftTile, RightTile, Sums, Ring>;
+  using ScaleWarps = ScaleProducer<Config, kSlabs, Ring>;
+  static constexpr int kProducerWarps =
+      kLoadsByThreads ? kWarpgroupWarps : 1 + (Scales::kPresent ? ScaleWarps::kWarps : 0);
+  using Queue = TileQueue<kProducerWarps + kConsumerWarps, kSharingBlocks>;
 
   static constexpr bool kStoresWithTma =
       Config::Out::kAligned && Config::kStagingBuffers > 0 && Config::kDelivery == Delivery::store;
@@ -103,6 +110,8 @@ class HopperGemm {
     kStageIsTrimmed
   };
   static constexpr int kConsumerThreads = Config::kConsumers * kWarpgroupThreads;
+
+  JITGEMM_DEVICE static Queue queue_of(const Ring& ring) { return Queue(ring.data(0) + kLayout.queue); }
 
   JITGEMM_DEVICE static void prefetch_tensor_maps(const GemmParams& params) {
     if (!ptx::elect_one() || size_of<Config::kDepth>(params.depth) == 0) return;
@@ -130,7 +139,7 @@ class HopperGemm {
     };
 
     if constexpr (kGrouped) ptx::wait_for_previous_kernel();  // It says where the groups are.
-    Scheduler scheduler(params, ptx::block_index());
+    HopperScheduler<Config, Queue, /*kIsWarp=*/false> scheduler(params, queue_of(ring), /*leads=*/true);
     // Otherwise the host launches no block without work.
     if (kGrouped && !scheduler.has_next()) return;
     WorkItem item;
@@ -167,6 +176,7 @@ class HopperGemm {
     while (true) {
 #pragma unroll 1
       for (std::uint32_t block = item.first_block; block < item.first_block + item.blocks; ++block) {
+        scheduler.count_down(item.first_block + item.blocks - block);
         ring.acquire(cursor, params.loaded_bytes);
         load_left(block, cursor.stage);
         load_right(block, cursor.stage);
@@ -176,6 +186,7 @@ class HopperGemm {
       seek_next_item();
     }
     ring.drain(cursor);
+    scheduler.drain();
   }
 
   /// Runs the main loop on as few of a consumer's blocks of rows as hold `used_rows`. Only groups are ragged
@@ -205,7 +216,7 @@ class HopperGemm {
 
     ptx::wait_for_previous_kernel();
     ptx::allow_next_kernel();
-    Scheduler scheduler(params, ptx::block_index());
+    HopperScheduler<Config, Queue> scheduler(params, queue_of(ring));
 #pragma unroll 1
     for (std::uint32_t turn = 0; uniform<Config>(scheduler.has_next()); ++turn) {
       const WorkItem item = scheduler.next();
@@ -237,7 +248,8 @@ class HopperGemm {
           ptx::barrier_arrive(kSecondConsumersTurn - consumer, kConsumerThreads);
       };
       multiply<kRowBlocks>(main_loop, sums, blocks,
-                           uniform<Config>(item.used_tokens) - static_cast<int>(first_row), prepare, pass_turn);
+                           uniform<Config>(item.used_tokens) - static_cast<int>(first_row), prepare,
+                           pass_turn);
       // A cluster that splits the depth has one tile only, so the ring can hold the partial sums.
       if constexpr (Config::kReduction == Reduction::cluster)
         ptx::barrier_sync(kRingIsFree, kConsumerThreads);

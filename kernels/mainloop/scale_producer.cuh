@@ -2,7 +2,7 @@
 #pragma once
 
 #include "mainloop/block_scales.cuh"
-#include "scheduler/group_scheduler.cuh"
+#include "scheduler/tile_queue.cuh"
 
 namespace jitgemm::kernels {
 
@@ -13,12 +13,13 @@ class ScaleProducer {
   static constexpr int kWarps = 2;
 
   /// `turn` counts those warps.
-  JITGEMM_DEVICE static void run(const GemmParams& params, const Ring& ring, ptx::SharedAddress scales,
-                                 std::uint32_t turn) {
+  template <class Queue>
+  JITGEMM_DEVICE static void run(const GemmParams& params, const Ring& ring, Queue queue,
+                                 ptx::SharedAddress scales, std::uint32_t turn) {
     ScaleProducer producer(ring, scales, turn);
     ptx::wait_for_previous_kernel();
 #pragma unroll 1
-    for (SchedulerFor<Config> scheduler(params, ptx::block_index()); uniform<Config>(scheduler.has_next());) {
+    for (HopperScheduler<Config, Queue> scheduler(params, queue); uniform<Config>(scheduler.has_next());) {
       WorkItem item = scheduler.next();
       item.blocks = uniform<Config>(item.blocks);
       const ScaleLoader<Config, kSlabs, kWarpThreads, true> in_chunks(params, lane_index());

@@ -8,7 +8,7 @@
 #include "mainloop/block_scales.cuh"
 #include "mainloop/thread_loader.cuh"
 #include "mainloop/tma_loader.cuh"
-#include "scheduler/group_scheduler.cuh"
+#include "scheduler/tile_queue.cuh"
 
 namespace jitgemm::kernels {
 
@@ -45,7 +45,9 @@ template <class Config, class LeftTile, class RightTile, class Ring>
 class ThreadProducer {
  public:
   /// Each warp arrives at a stage's barrier, and once more the thread that announces the copy engine's bytes.
-  JITGEMM_DEVICE static void run(const GemmParams& params, const Ring& ring, ptx::SharedAddress scales) {
+  template <class Queue>
+  JITGEMM_DEVICE static void run(const GemmParams& params, const Ring& ring, Queue queue,
+                                 ptx::SharedAddress scales) {
     const std::uint32_t depth = size_of<Config::kDepth>(params.depth);
     const std::uint32_t rank = ptx::block_index() % (Config::kClusterRows * Config::kClusterColumns);
     const bool leads = warp_index() == 0;
@@ -62,8 +64,9 @@ class ThreadProducer {
     ptx::wait_for_previous_kernel();
     ptx::allow_next_kernel();
     typename Ring::Cursor loading;
+    HopperScheduler<Config, Queue> scheduler(params, queue, ptx::thread_index() == 0);
 #pragma unroll 1
-    for (SchedulerFor<Config> scheduler(params, ptx::block_index()); uniform<Config>(scheduler.has_next());) {
+    while (uniform<Config>(scheduler.has_next())) {
       const WorkItem item = scheduler.next();
       const Place& place = item.place;
       const std::uint32_t blocks = uniform<Config>(item.blocks);
@@ -75,6 +78,7 @@ class ThreadProducer {
 #pragma unroll 1
       for (std::uint32_t block = 0; block < blocks; ++block) {
         const ptx::SharedAddress tiles = ring.data(loading.stage), barrier = ring.full_barrier(loading.stage);
+        scheduler.count_down(blocks - block);
         ring.wait_until_free(loading);
         if (leads && ptx::elect_one()) {
           ptx::mbarrier_arrive_and_expect(barrier, params.loaded_bytes);
@@ -94,6 +98,7 @@ class ThreadProducer {
     ptx::async_copy_commit();
     ptx::async_copy_wait<0>();
     if (leads) ring.drain(loading);
+    scheduler.drain();
   }
 
  private:

@@ -109,7 +109,7 @@ class SlotSorter {
       append_bands(table, {.group = expert, .begin = begin, .used_end = begin + size, .end = begin + size},
                    table_slots);
     }
-    ptx::store_global(&table.table->slots, table_slots.total(), ptx::thread_index() == 0);
+    finish_table(table, table_slots.total());
   }
 
   JITGEMM_DEVICE static void find_first_rows() {

@@ -83,7 +83,7 @@ struct GemmParams {
   View out, out_scales;
   float scale_floor;
 
-  const GroupTable* group_table;
+  GroupTable* group_table;
   GroupVector group_ids;
   const std::int32_t* row_tokens;
   ExpertChoice expert_choice;

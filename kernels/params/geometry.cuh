@@ -22,6 +22,9 @@ constexpr int kStagingBytes = kFragmentRows * kLineBytes;
 
 constexpr int kBarrierBytes = 8;
 
+/// The queue of claimed tiles. A slot is two barriers and a tile's number.
+constexpr int kTileQueueSlots = 4, kTileQueueSlotBytes = 3 * kBarrierBytes;
+
 /// An operand's tile is cut along the depth into slabs of 128 bytes. A slab has one line for each row if
 /// depth is the contiguous axis. Otherwise it is made of square boxes, with one line for each step of depth.
 JITGEMM_HOST_DEVICE constexpr int slab_bytes(int rows, bool depth_is_contiguous, int element_bytes) {
@@ -37,9 +40,10 @@ JITGEMM_HOST_DEVICE constexpr int scale_bytes(int rows, int run) {
 }
 
 /// Offsets from the start of shared memory. First comes a ring of stages, each with left's slabs and then
-/// right's, then each warp's staging buffers, then each stage's scales, and its full and empty barrier.
+/// right's, then each warp's staging buffers, then each stage's scales, its full and empty barrier, and last
+/// the queue of tiles.
 struct HopperLayout {
-  int stage_bytes, staging, scales, barriers, total_bytes;
+  int stage_bytes, staging, scales, barriers, queue, total_bytes;
 
   JITGEMM_HOST_DEVICE constexpr HopperLayout(int left_slab_bytes, int right_slab_bytes, int slab_scale_bytes,
                                              int slabs, int stages, int staging_buffers)
@@ -47,10 +51,11 @@ struct HopperLayout {
         staging(stages * stage_bytes),
         scales(staging + staging_buffers * kStagingBytes),
         barriers(scales + stages * slabs * slab_scale_bytes),
+        queue(barriers + 2 * stages * kBarrierBytes),
         // A wgmma reads 64 rows even from a lower tile. What follows the tile yields rows that are never
         // stored, but it must exist.
         total_bytes(
-            std::max(barriers + 2 * stages * kBarrierBytes,
+            std::max(queue + kTileQueueSlots * kTileQueueSlotBytes,
                      staging - slabs * right_slab_bytes - left_slab_bytes + kWgmmaRows * kLineBytes)) {}
 };
 

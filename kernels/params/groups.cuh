@@ -36,6 +36,7 @@ struct alignas(32) Band {
 /// It is followed by each slot's Band.
 struct alignas(Band) GroupTable {
   std::uint32_t slots;
+  std::uint32_t claims;  ///< Counts the tiles that workers have claimed, from zero.
 
   JITGEMM_HOST_DEVICE Band* bands() { return reinterpret_cast<Band*>(this + 1); }
   [[nodiscard]] JITGEMM_HOST_DEVICE const Band* bands() const {

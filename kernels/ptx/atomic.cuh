@@ -41,6 +41,13 @@ JITGEMM_DEVICE void add_global(Packet<T, kCount>* address, Packet<T, kCount> add
   }
 }
 
+/// Adds one, or wraps to zero from `last`, and returns the old value.
+JITGEMM_DEVICE std::uint32_t take_ticket(std::uint32_t* counter, std::uint32_t last) {
+  std::uint32_t old;
+  asm volatile("atom.global.inc.u32 %0, [%1], %2;" : "=r"(old) : "l"(counter), "r"(last) : "memory");
+  return old;
+}
+
 /// Stores `desired` if it finds `expected`, and returns what it found. `Bits` has 2 or 4 bytes.
 template <class Bits>
 JITGEMM_DEVICE Bits compare_and_swap(Bits* address, Bits expected, Bits desired) {

@@ -30,6 +30,16 @@ JITGEMM_DEVICE void mbarrier_arrive_and_expect(SharedAddress barrier, std::uint3
                : "memory");
 }
 
+/// Arrives at another block's barrier, whose phase then also waits until `value` has been stored in that
+/// block.
+JITGEMM_DEVICE void send(ClusterAddress destination, std::uint32_t value, ClusterAddress barrier) {
+  asm volatile(
+      "mbarrier.arrive.expect_tx.shared::cluster.b64 _, [%2], 4;\n"
+      "st.async.shared::cluster.mbarrier::complete_tx::bytes.b32 [%0], %1, [%2];" ::"r"(destination.value),
+      "r"(value), "r"(barrier.value)
+      : "memory");
+}
+
 /// Keeps the current phase from ending until every async_copy that this thread has started has landed. It
 /// adds an arrival to the phase and makes it later, so it must come before the phase's last ordinary arrival.
 JITGEMM_DEVICE void async_copy_arrive(SharedAddress barrier) {

@@ -11,21 +11,18 @@ namespace jitgemm::kernels {
 /// weights are read by many workers at once. It reads the table, so it comes after the wait for the previous
 /// kernel.
 template <class Config>
-class GroupScheduler {
+class GroupTiles {
  public:
-  JITGEMM_DEVICE GroupScheduler(const GemmParams& params, std::uint32_t unit)
+  JITGEMM_DEVICE GroupTiles(const GemmParams& params, std::uint32_t unit)
       : params_(params),
         rank_(unit % kClusterSizeOf<Config>),
-        next_tile_(unit / kClusterSizeOf<Config>),
-        tiles_(ptx::load_global(&params.group_table->slots) * feature_tiles()) {}
+        count_(ptx::load_global(&params.group_table->slots) * feature_tiles()) {}
 
-  [[nodiscard]] JITGEMM_DEVICE bool has_next() const { return next_tile_ < tiles_; }
+  [[nodiscard]] JITGEMM_DEVICE std::uint32_t count() const { return count_; }
 
-  JITGEMM_DEVICE WorkItem next() {
-    const Band band = read_band(params_.group_table, next_tile_ / feature_tiles());
-    const std::uint32_t tile_in_band = next_tile_ - band.first_slot * feature_tiles();
-    next_tile_ += params_.schedule.workers;
-
+  [[nodiscard]] JITGEMM_DEVICE WorkItem item(std::uint32_t tile) const {
+    const Band band = read_band(params_.group_table, tile / feature_tiles());
+    const std::uint32_t tile_in_band = tile - band.first_slot * feature_tiles();
     const std::uint32_t slot_begin = band.begin + tile_in_band % band.height * kTokenBlocks * kTileTokens;
     const std::uint32_t token = slot_begin + rank_ % kTokenBlocks * kTileTokens;
     const std::uint32_t feature =
@@ -59,7 +56,28 @@ class GroupScheduler {
   }
 
   const GemmParams& params_;
-  std::uint32_t rank_, next_tile_, tiles_;
+  std::uint32_t rank_, count_;
+};
+
+/// Workers take the tiles in turn.
+template <class Config>
+class GroupScheduler {
+ public:
+  JITGEMM_DEVICE GroupScheduler(const GemmParams& params, std::uint32_t unit)
+      : params_(params), tiles_(params, unit), next_tile_(unit / kClusterSizeOf<Config>) {}
+
+  [[nodiscard]] JITGEMM_DEVICE bool has_next() const { return next_tile_ < tiles_.count(); }
+
+  JITGEMM_DEVICE WorkItem next() {
+    const WorkItem item = tiles_.item(next_tile_);
+    next_tile_ += params_.schedule.workers;
+    return item;
+  }
+
+ private:
+  const GemmParams& params_;
+  GroupTiles<Config> tiles_;
+  std::uint32_t next_tile_;
 };
 
 /// What a scheduler reads from memory is the same in every lane, but the compiler must be told so, or it

@@ -109,6 +109,23 @@ extern "C" __global__ void remote_arrivals(const __grid_constant__ Params p) {
   ptx::mbarrier_wait(ptx::shared_base(), 0);
   ptx::store_global(p.out + ptx::block_index(), 1U, thread == 0);
 }
+
+// Each block takes a ticket, and sends its own number to the next of 4.
+extern "C" __global__ void messages(const __grid_constant__ Params p) {
+  const ptx::SharedAddress barrier = ptx::shared_base(), slot = barrier + 8;
+  const unsigned block = ptx::block_index(), next = (block + 1) % 4;
+  if (ptx::thread_index() == 0) {
+    ptx::mbarrier_init(barrier, 1);
+    ptx::mbarrier_init_fence();
+  }
+  ptx::cluster_arrive();
+  ptx::cluster_wait();
+  if (ptx::thread_index() != 0) return;
+  ptx::send(ptx::in_block(slot, next), 10 + block, ptx::in_block(barrier, next));
+  ptx::mbarrier_wait(barrier, 0);
+  ptx::store_global(p.out + block, ptx::load_shared<unsigned>(slot));
+  ptx::store_global(p.out + 5 + ptx::take_ticket(p.out + 4, 3), 1U);
+}
 )");
 }
 
@@ -179,6 +196,11 @@ TEST_F(Hopper, BlocksReadTheirPeersAndDoNotWaitForThreadsThatEnd) {
 TEST_F(Hopper, BlocksArriveAtTheirPeersMbarriers) {
   EXPECT_EQ(run({.kernel = "remote_arrivals", .blocks = 4, .cluster_size = 4, .out = Words(4, kUntouched)}),
             Words(4, 1));
+}
+
+TEST_F(Hopper, BlocksSendWordsToTheirPeersAndTakeDistinctTickets) {
+  EXPECT_EQ(run({.kernel = "messages", .blocks = 4, .cluster_size = 4, .out = Words(9, 0)}),
+            (Words{13, 10, 11, 12, 0, 1, 1, 1, 1}));
 }
 
 }  // namespace

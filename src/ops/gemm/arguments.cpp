@@ -231,7 +231,7 @@ void GemmPlan::bind(const Call& call, const Scratch& scratch, Steps& steps) cons
   params.out = transposed_if(swapped, call.out);
   params.out_scales = call.out_scale;
   params.scale_floor = call.scale_floor;
-  params.group_table = reinterpret_cast<const kernels::GroupTable*>(scratch.workspace);
+  params.group_table = reinterpret_cast<kernels::GroupTable*>(scratch.workspace);
   params.group_ids = {call.groups.data, call.groups.stride};
   params.row_tokens = call.row_tokens;
   params.expert_choice = call.expert_choice;

@@ -93,6 +93,14 @@ void model::mbarrier_arrive_and_expect(SharedAddress barrier, unsigned bytes, Pl
   arrive(mbarrier_at(*thread.block, local_offset(thread, barrier)), bytes);
 }
 
+void model::send(ClusterAddress destination, unsigned value, ClusterAddress barrier, Place place) {
+  enter(__func__, place);
+  Block& block = block_at(barrier.value);
+  if (&block_at(destination.value) != &block) fault("stores in one block, and tells another's mbarrier");
+  std::memcpy(block.shared.write(offset_of(destination.value), sizeof value), &value, sizeof value);
+  arrive(mbarrier_at(block, offset_of(barrier.value)), 0);
+}
+
 void model::async_copy_arrive(SharedAddress barrier, Place place) {
   Thread& thread = enter(__func__, place);
   Mbarrier& state = mbarrier_at(*thread.block, local_offset(thread, barrier));

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "model.cuh"
+#include "ptx/global.cuh"
 #include "ptx/math.cuh"
 
 namespace jitgemm::emulator::model {
@@ -15,6 +16,10 @@ template <class Bits>
 Bits compare_and_swap(Bits* address, Bits expected, Bits desired, Place place = here()) {
   untyped::compare_and_swap(address, &expected, &desired, sizeof(Bits), place);
   return expected;
+}
+
+inline unsigned take_ticket(unsigned* counter, unsigned last, Place place = here()) {
+  return increment_counter(counter, last, place);
 }
 
 template <class Whole>
