@@ -114,7 +114,7 @@ TEST(GroupedJson, TheDividedSizeDefaultsToRoomForTypicalGroups) {
   const auto parsed = [&](const char* rest) { return definition(Problem::parse(groups + rest + "}")); };
   EXPECT_EQ(parsed(R"("k": 32)").m, 8 * 256);
   EXPECT_EQ(parsed(R"("k": 32, "mode": "offsets")").m, 8 * 200);
-  EXPECT_EQ(parsed(R"("k": 32, "mode": "masked")").m, 200);
+  EXPECT_EQ(parsed(R"("k": 32, "mode": "masked")").m, 2048);
   EXPECT_EQ(parsed(R"("m": 32, "mode": "depth", "alignment": 16)").k, 8 * 208);
 }
 

@@ -30,13 +30,16 @@ struct Calibration {
   double scaled_stage_loading = 68.2;
 
   // Groups of rows.
-  double group_loading_scale = 0.738;
-  // NOLINTNEXTLINE(modernize-use-std-numbers): it is near 1 / pi by chance.
-  double shared_tokens_scale = 0.319;  ///< More if a cluster shares tokens rather than weights.
-  double group_memory_scale = 0.912;
-  double short_ring_scale = 0.522;  ///< More, over the stages in flight.
-  double ragged_wave = 1;           ///< What is added to the mean number of waves.
-  double wave_doubt = 0.48;         ///< How far that counts, against the number that the expected tiles make.
+  double group_loading_scale = 0.84;
+  double shared_tokens_scale = 0.083;  ///< More if a cluster shares tokens rather than weights.
+  double group_memory_scale = 0.949;
+  double short_ring_scale = 0.465;  ///< More, over the stages in flight.
+  double group_energy_scale = 1.48;
+  double skipping_gain = 0.308;  ///< What a skipped wgmma saves of its time.
+  double gather_stall = 1.72;    ///< What the tensor cores lose for each line that threads gather.
+  double group_arithmetic_scale = 0.879;
+  double ragged_wave = 1.08;  ///< What is added to the mean number of waves.
+  double wave_doubt = 0.24;   ///< How far that counts, against the number that the expected tiles make.
 
   // A stage of the portable kernel, in issue slots of one warp.
   double mma_slots = 18.2;  ///< For four instructions.

@@ -88,7 +88,9 @@ class Estimator {
                                (time.arithmetic + earlier * (design_.is_hopper() ? 1 : teams)) / teams)
                   : time.arithmetic + earlier;
     time.epilogue = epilogue + busy - time.arithmetic;
-    const double power = design_.is_hopper() ? us * hopper_energy() : 0;
+    const double power = design_.is_hopper()
+                             ? us * hopper_energy() * (problem_.groups_rows() ? kCost.group_energy_scale : 1)
+                             : 0;
     time.total = overlapped(busy, time.loading, time.memory, power) + kCost.bare_loading_part * time.loading +
                  epilogue + time.reduction + time.packing + time.launch;
     return time;
@@ -115,13 +117,15 @@ class Estimator {
     return {config_.slabs * loaded, config_.slabs * live, config_.slabs * dead_last, used_part, straddle};
   }
 
-  /// What lies past a group's end is loaded like any other rows. That consumers skip whole blocks of it saves
-  /// power, but does not show in the fit as time.
+  /// What lies past a group's end is loaded like any other rows, but consumers skip whole blocks of it.
   void allow_for_groups(Lines& tokens) {
     const Side& side = config_.swapped ? design_.right : design_.left;
     const double covered = mean_steps(problem_, slot_tokens(design_)) * slot_tokens(design_);
     tokens.loaded = tokens.live = config_.slabs * design_.loaded_rows(side, problem_.m);
     tokens.dead_last = 0;
+    arithmetic_scale_ =
+        (1 - kCost.skipping_gain * skipped_part(problem_, design_)) * kCost.group_arithmetic_scale;
+    if (side.gathered_rows > 0 && design_.is_hopper()) gathering_stall_ = tokens.loaded * kCost.gather_stall;
     // The number of tiles is only a guess, so neither a full last wave nor a poor one can be counted on.
     const double waves = std::max(real(work_.tiles) / real(work_.workers) + kCost.ragged_wave, 1.0);
     items_ += kCost.wave_doubt * (waves - items_);
@@ -162,9 +166,9 @@ class Estimator {
   [[nodiscard]] double hopper_arithmetic() const {
     const double shared = kCost.shared_read_scale * shared_read_lines() +
                           kCost.shared_write_scale * (left_.loaded + right_.loaded);
-    const double stalls = problem_.has_block_scales() ? kCost.scaled_stage_stall : 0;
+    const double stalls = (problem_.has_block_scales() ? kCost.scaled_stage_stall : 0) + gathering_stall_;
     const double latency = kCost.stage_latency + kCost.wgmma_latency * wgmmas() / config_.row_parts;
-    return stages_ *
+    return stages_ * arithmetic_scale_ *
                overlapped(kCost.tensor_scale * tensor_clocks() + stalls, shared, latency, promotion_chain()) +
            items_ * kCost.tile_latency;
   }
@@ -373,6 +377,8 @@ class Estimator {
   double units_per_sm_;    ///< The blocks, or teams, that share the busiest SM.
   double mean_stages_;     ///< Over all SMs.
   Lines left_, right_;
+  double arithmetic_scale_ = 1;
+  double gathering_stall_ = 0;  ///< In each stage on Hopper.
 };
 
 }  // namespace

@@ -5,9 +5,29 @@
 
 #include "base/math.hpp"
 #include "ops/steps.hpp"
+#include "params/geometry.cuh"
 #include "params/groups.cuh"
 
 namespace jitgemm::ops::gemm {
+namespace {
+
+/// The mean of `measure(tokens)` over the sizes that a group is likely to have.
+template <class Measure>
+double mean_over_sizes(const GemmProblem& problem, const Measure& measure) {
+  constexpr int kSamples = 9;
+  constexpr double kSpread = 0.25;
+  // Tokens that are routed at random scatter by the root of their number.
+  const double spread =
+      problem.routing.has_table ? std::clamp(std::sqrt(3.0 / problem.expected_rows), kSpread, 0.9) : kSpread;
+  double sum = 0;
+  for (int i = 0; i < kSamples; ++i) {
+    const double tokens = problem.expected_rows * (1 + spread * (2.0 * i / (kSamples - 1) - 1));
+    sum += measure(std::min<double>(tokens, problem.m));
+  }
+  return sum / kSamples;
+}
+
+}  // namespace
 
 int slot_tokens(const Design& design) {
   const Config& config = design.config;
@@ -57,17 +77,18 @@ Extents typical_extents(const GemmProblem& problem, const Design& design) {
 }
 
 double mean_steps(const GemmProblem& problem, int step) {
-  constexpr int kSamples = 9;
-  constexpr double kSpread = 0.25;
-  // Tokens that are routed at random scatter by the root of their number.
-  const double spread =
-      problem.routing.has_table ? std::clamp(std::sqrt(3.0 / problem.expected_rows), kSpread, 0.9) : kSpread;
-  double sum = 0;
-  for (int i = 0; i < kSamples; ++i) {
-    const double tokens = problem.expected_rows * (1 + spread * (2.0 * i / (kSamples - 1) - 1));
-    sum += std::ceil(std::min<double>(tokens, problem.m) / step);
-  }
-  return sum / kSamples;
+  return mean_over_sizes(problem, [&](double tokens) { return std::ceil(tokens / step); });
+}
+
+double skipped_part(const GemmProblem& problem, const Design& design) {
+  if (!design.is_hopper() || design.config.swapped) return 0;
+  const int step = slot_tokens(design);
+  const double blocks = ceil_div<int>(design.config.tile_rows, kernels::kWgmmaRows);
+  const double skipped = mean_over_sizes(problem, [&](double tokens) {
+    const double in_last_slot = tokens - (std::ceil(tokens / step) - 1) * step;
+    return std::max(1 - std::ceil(in_last_slot / kernels::kWgmmaRows) / blocks, 0.0);
+  });
+  return skipped / mean_steps(problem, step);
 }
 
 }  // namespace jitgemm::ops::gemm

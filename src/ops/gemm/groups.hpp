@@ -24,4 +24,8 @@ Extents typical_extents(const GemmProblem& problem, const Design& design);
 /// tile that it would just fill is not counted as a perfect fit.
 double mean_steps(const GemmProblem& problem, int step);
 
+/// The part of a worker's wgmmas that it skips, because whole blocks of rows lie past a group's end. In a
+/// cluster that is what its first block skips.
+double skipped_part(const GemmProblem& problem, const Design& design);
+
 }  // namespace jitgemm::ops::gemm

@@ -79,10 +79,11 @@ void read_scales(const Fields& fields, GemmProblem& problem) {
   problem.power_of_two = fields.get("power_of_two", false);
 }
 
-/// The room that groups of exactly the expected size take.
+/// The room that groups of exactly the expected size take. Masked ones have room to spare, as in engines.
 std::int64_t room_for_groups(const GemmProblem& problem) {
   const std::int64_t rows = problem.expected_rows;
-  if (problem.grouping == Grouping::counts) return rows;
+  constexpr std::int64_t kUsualCapacity = 2048;
+  if (problem.grouping == Grouping::counts) return std::max(rows, kUsualCapacity);
   return problem.batch *
          round_up(rows, problem.alignment != 0 ? problem.alignment : usual_alignment(problem));
 }

@@ -10,7 +10,6 @@
 namespace jitgemm::bench {
 namespace {
 
-constexpr std::int64_t kMaskedCapacity = 2048;
 constexpr std::int64_t kDefaultIdAlignment = 128;
 
 /// Each in the order of its enum.
@@ -36,9 +35,7 @@ void lay_out_groups(Product& product, Keys& keys) {
   const std::int64_t count = keys.at("groups");
   const std::int64_t expected = keys.at("rows");
   const std::int64_t alignment = keys.value("alignment", grouping == Grouping::ids ? kDefaultIdAlignment : 1);
-  // A masked problem whose M exceeds its rows has stated a capacity of its own.
-  std::int64_t end = 0;
-  if (is_masked) end = keys.at("m") > expected ? keys.at("m").get<std::int64_t>() : kMaskedCapacity;
+  std::int64_t end = is_masked ? keys.at("m").get<std::int64_t>() : 0;
   for (std::int64_t group = 0; group < count; ++group) {
     const std::int64_t size = expected * (70 + group * 37 % 61) / 100;
     product.groups.push_back({is_masked ? 0 : end, size});
