@@ -8,6 +8,7 @@
 #include <jitgemm/fused_moe.hpp>
 #include <jitgemm/gemm.hpp>
 #include <jitgemm/grouped_gemm.hpp>
+#include <jitgemm/mla.hpp>
 #include <jitgemm/options.hpp>
 #include <jitgemm/permute_weights.hpp>
 #include <jitgemm/plan.hpp>

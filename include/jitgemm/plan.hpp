@@ -11,6 +11,7 @@
 #include <jitgemm/fused_moe.hpp>
 #include <jitgemm/gemm.hpp>
 #include <jitgemm/grouped_gemm.hpp>
+#include <jitgemm/mla.hpp>
 #include <jitgemm/options.hpp>
 #include <jitgemm/permute_weights.hpp>
 #include <jitgemm/problem.hpp>
@@ -84,6 +85,8 @@ class JITGEMM_API Plan {
   void run(const FusedMoe& operation, const Launch& launch = {}) const;
   void run(const Route& operation, const Launch& launch = {}) const;
   void run(const PermuteWeights& operation, const Launch& launch = {}) const;
+  void run(const MlaDecode& operation, const Launch& launch = {}) const;
+  void run(const MlaAppend& operation, const Launch& launch = {}) const;
   /// Runs on one 16-byte aligned buffer for each of Problem::operands(), in that order, with factors of 1.
   void run(const std::vector<void*>& operands, const Launch& launch = {}) const;
 

@@ -81,6 +81,25 @@ JITGEMM_DEVICE float max_magnitude(float a, float b) {
   return result;
 }
 
+/// If one of them is NaN, the other.
+JITGEMM_DEVICE float larger(float a, float b) { return fmaxf(a, b); }
+
+/// Multiplies the low halves and the high halves as Bf16, rounding to the nearest. Needs sm_80.
+JITGEMM_DEVICE std::uint32_t multiply_bf16_pairs(std::uint32_t a, std::uint32_t b) {
+  constexpr std::uint32_t kMinusZeros = 0x80008000;
+  std::uint32_t result;
+  asm("fma.rn.bf16x2 %0, %1, %2, %3;" : "=r"(result) : "r"(a), "r"(b), "r"(kMinusZeros));
+  return result;
+}
+
+/// Nibble i of `selector` picks byte i of the result from the 8 bytes of `low` and `high`. With its top bit
+/// set, it gives 8 copies of that byte's sign instead.
+JITGEMM_DEVICE std::uint32_t permute_bytes(std::uint32_t low, std::uint32_t high, std::uint32_t selector) {
+  std::uint32_t result;
+  asm("prmt.b32 %0, %1, %2, %3;" : "=r"(result) : "r"(low), "r"(high), "r"(selector));
+  return result;
+}
+
 /// The larger of the low halves and the larger of the high halves, as unsigned numbers.
 JITGEMM_DEVICE std::uint32_t max_of_halves(std::uint32_t a, std::uint32_t b) { return __vmaxu2(a, b); }
 
@@ -88,6 +107,13 @@ JITGEMM_DEVICE std::uint32_t max_of_halves(std::uint32_t a, std::uint32_t b) { r
 JITGEMM_DEVICE float fast_exp2(float x) {
   float result;
   asm("ex2.approx.ftz.f32 %0, %1;" : "=f"(result) : "f"(x));
+  return result;
+}
+
+/// The logarithm to base 2, within 2^-22 or 2 units in the last place. Subnormal arguments count as zero.
+JITGEMM_DEVICE float fast_log2(float x) {
+  float result;
+  asm("lg2.approx.ftz.f32 %0, %1;" : "=f"(result) : "f"(x));
   return result;
 }
 

@@ -16,6 +16,11 @@ namespace jitgemm::kernels::ptx {
 /// axis. An operand list cannot be written as a template, so the library generates each specialisation that a
 /// kernel needs into the header included below.
 ///
+/// Where a kernel asks for it, left may also be in registers, laid out as for mma_16x8() in each warp:
+///
+///     template <bool kTransposeRight>
+///     static void start(Sum (&sums)[kColumns / 2], Words<4> left, uint64_t right, bool accumulate);
+///
 /// `Left` and `Right` are the same type, but for E4m3 with E5m2. Products of fp8 are added with only about 14
 /// bits, rounding toward zero, so an accurate sum takes few of them before it is promoted to ordinary fp32.
 template <class Left, class Right, int kColumns>

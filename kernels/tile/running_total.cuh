@@ -6,6 +6,17 @@
 
 namespace jitgemm::kernels {
 
+/// The sum or maximum of the values of this lane and all lower ones. The whole warp calls it.
+template <bool kIsMaximum = false>
+JITGEMM_DEVICE std::uint32_t running_total_in_warp(std::uint32_t value) {
+#pragma unroll
+  for (std::uint32_t distance = 1; distance < kWarpThreads; distance *= 2) {
+    const std::uint32_t earlier = ptx::shuffle(value, (lane_index() - distance) % kWarpThreads);
+    if (lane_index() >= distance) value = kIsMaximum ? std::max(value, earlier) : value + earlier;
+  }
+  return value;
+}
+
 /// A running sum or maximum over the block's threads, which carries on from one call to the next. It
 /// takes a word for each warp at the start of shared memory.
 template <int kThreads, bool kIsMaximum = false>
@@ -17,11 +28,7 @@ class RunningTotal {
   JITGEMM_DEVICE std::uint32_t before(std::uint32_t value) {
     constexpr int kWarps = kThreads / kWarpThreads;
     const std::uint32_t lane = lane_index(), warp = warp_index();
-#pragma unroll
-    for (std::uint32_t distance = 1; distance < kWarpThreads; distance *= 2) {
-      const std::uint32_t earlier = ptx::shuffle(value, (lane - distance) % kWarpThreads);
-      if (lane >= distance) value = join(value, earlier);
-    }
+    value = running_total_in_warp<kIsMaximum>(value);
     ptx::sync_block();
     if (lane == kWarpThreads - 1) ptx::store_shared(ptx::shared_base() + warp * sizeof(value), value);
     ptx::sync_block();

@@ -35,6 +35,7 @@ target_sources(jitgemm_objects PRIVATE
   gemm/strides.cpp
 )
 add_subdirectory(json)
+add_subdirectory(mla)
 add_subdirectory(moe)
 add_subdirectory(permute)
 add_subdirectory(quantize)

@@ -26,20 +26,16 @@ constexpr std::array kInstructions{
     Instruction{"e5m2", "E5m2", "float", "f32", "f", 32, true, false},
 };
 
-constexpr std::string_view kSpecialization = R"(
-template <>
-struct Wgmma<{left_element}, {right_element}, {columns}> {{
-  template <bool kTransposeLeft, bool kTransposeRight>
-  JITGEMM_DEVICE static void start({sum} (&d)[{count}], std::uint64_t left, std::uint64_t right, bool accumulate) {{
+constexpr std::string_view kFunction = R"(  template <{flags}bool kTransposeRight>
+  JITGEMM_DEVICE static void start({sum} (&d)[{count}], {left_parameter} left, std::uint64_t right, bool accumulate) {{
     asm volatile(
         "{{ .reg .pred p; setp.ne.u32 p, %{predicate}, 0;"
         " wgmma.mma_async.sync.aligned.m64n{columns}k{depth}.{sum_type}.{left_type}.{right_type} {{"
         "{registers}"
-        "}}, %{left}, %{right}, p{immediates}; }}"
+        "}}, {left}, %{right}, p{immediates}; }}"
         : {operands}
-        : "l"(left), "l"(right), "r"(int{{accumulate}}), "n"(int{{kTransposeLeft}}), "n"(int{{kTransposeRight}}));
+        : "l"(right), "r"(int{{accumulate}}), "n"(int{{kTransposeRight}}), {left_operands});
   }}
-}};
 )";
 
 const Instruction& instruction_for(std::string_view type) {
@@ -48,7 +44,7 @@ const Instruction& instruction_for(std::string_view type) {
   return *found;
 }
 
-std::string specialization(const WgmmaShape& shape) {
+std::string function_of(const WgmmaShape& shape, bool from_registers) {
   const Instruction& instruction = instruction_for(shape.left_type);
   constexpr int kRegistersPerLine = 16;
   constexpr int kOperandsPerLine = 8;
@@ -64,16 +60,32 @@ std::string specialization(const WgmmaShape& shape) {
     operands += fmt::format("\"+{}\"(d[{}])", instruction.constraint, i);
   }
   std::string immediates = instruction.scales ? ", 1, 1" : "";
-  if (instruction.transposes) immediates += fmt::format(", %{}, %{}", count + 3, count + 4);
+  const int first_left = count + 3;
+  if (instruction.transposes && !from_registers) immediates += fmt::format(", %{}", first_left + 1);
+  if (instruction.transposes) immediates += fmt::format(", %{}", count + 2);
+  const std::string left = from_registers ? fmt::format("{{%{}, %{}, %{}, %{}}}", first_left, first_left + 1,
+                                                        first_left + 2, first_left + 3)
+                                          : fmt::format("%{}", first_left);
+  const char* left_operands =
+      from_registers ? R"("r"(left.values[0]), "r"(left.values[1]), "r"(left.values[2]), "r"(left.values[3]))"
+                     : R"("l"(left), "n"(int{kTransposeLeft}))";
 
-  return fmt::format(fmt::runtime(kSpecialization), fmt::arg("left_element", instruction.element),
-                     fmt::arg("right_element", instruction_for(shape.right_type).element),
-                     fmt::arg("columns", shape.columns), fmt::arg("sum", instruction.sum),
-                     fmt::arg("count", count), fmt::arg("depth", instruction.depth),
-                     fmt::arg("sum_type", instruction.sum_type), fmt::arg("left_type", shape.left_type),
-                     fmt::arg("right_type", shape.right_type), fmt::arg("registers", registers),
-                     fmt::arg("operands", operands), fmt::arg("left", count), fmt::arg("right", count + 1),
-                     fmt::arg("predicate", count + 2), fmt::arg("immediates", immediates));
+  return fmt::format(
+      fmt::runtime(kFunction), fmt::arg("flags", from_registers ? "" : "bool kTransposeLeft, "),
+      fmt::arg("left_parameter", from_registers ? "Words<4>" : "std::uint64_t"),
+      fmt::arg("columns", shape.columns), fmt::arg("sum", instruction.sum), fmt::arg("count", count),
+      fmt::arg("depth", instruction.depth), fmt::arg("sum_type", instruction.sum_type),
+      fmt::arg("left_type", shape.left_type), fmt::arg("right_type", shape.right_type),
+      fmt::arg("registers", registers), fmt::arg("operands", operands), fmt::arg("left", left),
+      fmt::arg("left_operands", left_operands), fmt::arg("right", count), fmt::arg("predicate", count + 1),
+      fmt::arg("immediates", immediates));
+}
+
+std::string specialization(const WgmmaShape& shape) {
+  return fmt::format("\ntemplate <>\nstruct Wgmma<{}, {}, {}> {{\n{}{}}};\n",
+                     instruction_for(shape.left_type).element, instruction_for(shape.right_type).element,
+                     shape.columns, function_of(shape, false),
+                     shape.takes_registers ? function_of(shape, true) : "");
 }
 
 }  // namespace

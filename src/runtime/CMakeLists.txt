@@ -4,6 +4,7 @@ target_sources(jitgemm_objects PRIVATE
   fused_moe.cpp
   gemm.cpp
   kernel.cpp
+  mla_decode.cpp
   plan.cpp
   prewarm.cpp
   problem_file.cpp

@@ -1,11 +1,13 @@
-// The public functions of route() and permute_weights(), which have one kernel each.
+// The public functions of route(), permute_weights() and mla_append(), which have one kernel each.
 #include <array>
 
+#include <jitgemm/mla.hpp>
 #include <jitgemm/permute_weights.hpp>
 #include <jitgemm/plan.hpp>
 #include <jitgemm/route.hpp>
 
 #include "base/error.hpp"
+#include "ops/mla/append_plan.hpp"
 #include "ops/permute/plan.hpp"
 #include "ops/route/plan.hpp"
 #include "runtime/memo.hpp"
@@ -14,6 +16,7 @@ namespace jitgemm {
 namespace {
 
 using ops::SingleKernelProblem;
+using ops::mla::AppendPlan;
 using ops::permute::PermutePlan;
 using ops::route::RoutePlan;
 
@@ -27,6 +30,14 @@ std::array<runtime::NamedPointer, 4> pointers_of(const ops::route::Call& call) {
 std::array<runtime::NamedPointer, 2> pointers_of(const ops::permute::Call& call) {
   const bool inverse = call.problem.inverse;
   return {{{inverse ? "out" : "in", call.plain.data}, {inverse ? "in" : "out", call.permuted.data}}};
+}
+
+std::array<runtime::NamedPointer, 5> pointers_of(const ops::mla::AppendCall& call) {
+  return {{{"slots", call.params.slots.data},
+           {"cache", call.params.cache.data},
+           {"latent", call.params.latent.data},
+           {"rope", call.params.rope.data},
+           {"cache_scale", call.params.cache_scale.device}}};
 }
 
 template <class ItsPlan, class Call>
@@ -88,6 +99,18 @@ void permute_weights(const PermuteWeights& operation, const Launch& launch, cons
 
 void Plan::run(const PermuteWeights& operation, const Launch& launch) const {
   run_planned<PermutePlan>(*state_, ops::permute::analyze(operation, {}), launch);
+}
+
+Problem problem(const MlaAppend& operation, const Options& options) {
+  return problem_of<AppendPlan>(ops::mla::analyze(operation, options));
+}
+
+void mla_append(const MlaAppend& operation, const Launch& launch, const Options& options) {
+  plan_and_run<AppendPlan>(ops::mla::analyze(operation, options), launch, options);
+}
+
+void Plan::run(const MlaAppend& operation, const Launch& launch) const {
+  run_planned<AppendPlan>(*state_, ops::mla::analyze(operation, {}), launch);
 }
 
 }  // namespace jitgemm

@@ -23,6 +23,15 @@ foreach(architecture sm_70 sm_75 sm_80)
     ENVIRONMENT "JITGEMM_TEST_EMULATOR=1;JITGEMM_EMULATOR_TARGET=${architecture}:4")
 endforeach()
 
+jitgemm_add_test(mla_test mla_test.cpp)
+target_link_libraries(mla_test PRIVATE jitgemm_mla_support)
+# sm_80 has no instruction for fp8, and sm_89 too little shared memory for the deeper rings.
+foreach(architecture sm_80 sm_89)
+  add_test(NAME EmulatedTarget.mla_${architecture} COMMAND mla_test --gtest_filter=Mla.TakesEachFormat/portable)
+  set_tests_properties(EmulatedTarget.mla_${architecture} PROPERTIES
+    ENVIRONMENT "JITGEMM_TEST_EMULATOR=1;JITGEMM_EMULATOR_TARGET=${architecture}:4")
+endforeach()
+
 jitgemm_add_test(route_test permute_test.cpp route_test.cpp)
 target_link_libraries(route_test PRIVATE jitgemm_test_support)
 # Before sm_80 a warp finds its largest value with shuffles.

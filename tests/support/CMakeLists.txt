@@ -21,3 +21,8 @@ target_link_libraries(jitgemm_product_support PUBLIC jitgemm_test_support)
 add_library(jitgemm_moe_support STATIC moe_case.cpp moe_reference.cpp)
 target_compile_options(jitgemm_moe_support PRIVATE -O2)
 target_link_libraries(jitgemm_moe_support PUBLIC jitgemm_test_support)
+
+# The same for latent attention.
+add_library(jitgemm_mla_support STATIC mla_case.cpp)
+target_compile_options(jitgemm_mla_support PRIVATE -O2 -ftree-vectorize)
+target_link_libraries(jitgemm_mla_support PUBLIC jitgemm_test_support)

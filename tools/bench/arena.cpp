@@ -69,6 +69,14 @@ Contents Arena::pour(const Data& data, std::size_t number, CUdeviceptr region, s
   return contents;
 }
 
+void Arena::repeat(std::span<const std::byte> pattern, CUdeviceptr start, std::size_t bytes) const {
+  if (pattern.empty()) return;
+  gpu_.upload(start, pattern.first(std::min(pattern.size(), bytes)));
+  for (std::size_t done = pattern.size(); done < bytes; done *= 2)
+    JITGEMM_CUDA(gpu_.driver(), cuMemcpyDtoDAsync, start + done, start, std::min(done, bytes - done),
+                 gpu_.stream());
+}
+
 Rotation Arena::fill(const std::vector<Data>& operands, std::size_t sets) {
   // Each operand has a region that holds its copies, one for each set, with any follower after each.
   std::vector<std::size_t> spacings(operands.size());
@@ -100,8 +108,9 @@ Rotation Arena::fill(const std::vector<Data>& operands, std::size_t sets) {
         const CUdeviceptr address = region + (data.is_shared ? 0 : set * spacings[index]);
         rotation.sets[set].push_back(pointer_to(address));
         if (!data.indices.empty()) gpu_.upload(address, std::as_bytes(indices_of(data, set)));
+        repeat(data.pattern, address, data.operand.bytes);
       }
-      if (!data.operand.is_output && data.indices.empty())
+      if (!data.operand.is_output && data.indices.empty() && data.pattern.empty())
         contents = pour(data, index, region, region_bytes(index));
     }
     rotation.contents.push_back(contents);

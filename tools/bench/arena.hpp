@@ -39,6 +39,8 @@ struct Data {
   int exponent = 0;
   /// Gives all the sets one copy, for an input of which each call reads another part.
   bool is_shared = false;
+  /// Makes it these bytes, over and over, for an input that mixes types. It has no Contents.
+  std::vector<std::byte> pattern = {};
 };
 
 /// One pointer for each of a problem's operands.
@@ -71,6 +73,8 @@ class Arena {
 
   /// Repeats a pool over a region. Each `number` starts at its own place in the pool.
   Contents pour(const Data& data, std::size_t number, CUdeviceptr region, std::size_t region_bytes);
+
+  void repeat(std::span<const std::byte> pattern, CUdeviceptr start, std::size_t bytes) const;
 
   const Gpu& gpu_;
   Buffer memory_;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "bench/gemm/operation.hpp"
+#include "bench/mla/operation.hpp"
 #include "bench/moe/operation.hpp"
 #include "bench/quantize/operation.hpp"
 
@@ -12,7 +13,8 @@ std::unique_ptr<const Operation> operation_of(const Problem& problem) {
   const std::string name = keys_of(problem).at("op");
   if (name == "quantize") return quantize_operation(problem);
   if (name == "fused_moe") return moe_operation(problem);
-  if (name == "route" || name == "permute_weights")
+  if (name == "mla_decode") return mla_operation(problem);
+  if (name == "route" || name == "permute_weights" || name == "mla_append")
     throw Error(ErrorCode::unsupported, name + " has one kernel, which bench and tune do not measure");
   return gemm_operation(problem);
 }

@@ -13,8 +13,8 @@ namespace jitgemm::cli {
 namespace {
 
 constexpr const char* kProblems = "PROBLEMS";
-constexpr std::array kOperations = {"gemm",      "grouped_gemm", "dual_gemm",      "quantize",
-                                    "fused_moe", "route",        "permute_weights"};
+constexpr std::array kOperations = {"gemm",  "grouped_gemm",    "dual_gemm",  "quantize",  "fused_moe",
+                                    "route", "permute_weights", "mla_decode", "mla_append"};
 
 /// A key of one operation or more.
 struct ProblemFlag {

@@ -6,6 +6,7 @@
 #include "base/spelling.hpp"
 #include "ops/gemm/json.hpp"
 #include "ops/json/fields.hpp"
+#include "ops/mla/json.hpp"
 #include "ops/moe/json.hpp"
 #include "ops/permute/json.hpp"
 #include "ops/quantize/json.hpp"
@@ -16,7 +17,7 @@ namespace jitgemm::ops {
 const JsonForm& json_form(std::string_view operation) {
   static constexpr std::array kForms = {&gemm::kJsonForm,     &gemm::kGroupedJsonForm, &gemm::kDualJsonForm,
                                         &quantize::kJsonForm, &moe::kJsonForm,         &route::kJsonForm,
-                                        &permute::kJsonForm};
+                                        &permute::kJsonForm,  &mla::kJsonForm,         &mla::kAppendJsonForm};
 
   const std::string name = folded(operation);
   std::vector<std::string_view> names;

@@ -83,7 +83,8 @@ struct Warp : Group {
 struct WgmmaInFlight {
   model::WgmmaOperands operands;
   std::array<void*, kWarpgroupSize> sums;
-  std::vector<unsigned> claimed;  ///< Chunks of shared memory.
+  std::vector<kernels::Words<4>> left;  ///< Each thread's, if it is in registers.
+  std::vector<unsigned> claimed;        ///< Chunks of shared memory.
 };
 
 struct Warpgroup : Group {

@@ -2,6 +2,7 @@
 #include "ptx/math.cuh"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 
 #include "machine/formats.hpp"
@@ -85,6 +86,26 @@ unsigned model::max_of_halves(unsigned a, unsigned b) {
   return std::max(a & kLow, b & kLow) | std::max(a & ~kLow, b & ~kLow);
 }
 
+unsigned model::multiply_bf16_pairs(unsigned a, unsigned b) {
+  constexpr unsigned kHigh = 0xFFFF0000;
+  const auto product = [](unsigned x, unsigned y) {
+    return std::bit_cast<float>(x) * std::bit_cast<float>(y);
+  };
+  return std::bit_cast<unsigned>(to_bf16_pair(product(a << 16U, b << 16U), product(a & kHigh, b & kHigh)));
+}
+
+unsigned model::permute_bytes(unsigned low, unsigned high, unsigned selector) {
+  const auto bytes = std::bit_cast<std::array<std::int8_t, 8>>(std::array{low, high});
+  std::array<std::int8_t, 4> picked{};
+  for (std::int8_t& byte : picked) {
+    byte = bytes[selector % 8];
+    if ((selector & 8U) != 0) byte = byte < 0 ? -1 : 0;
+    selector >>= 4U;
+  }
+  return std::bit_cast<unsigned>(picked);
+}
+
+float model::fast_log2(float x) { return std::log2(flush_subnormal(x)); }
 float model::multiply_add(float a, float b, float c) { return std::fma(a, b, c); }
 float model::fast_exp2(float x) { return flush_subnormal(std::exp2(x)); }
 float model::fast_reciprocal(float x) { return flush_subnormal(1.0F / flush_subnormal(x)); }

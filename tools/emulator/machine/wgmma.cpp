@@ -78,6 +78,20 @@ void read_operand(SharedMemory& shared, const Operand& operand, unsigned lines, 
   });
 }
 
+/// The same for a left operand in the threads' registers.
+template <class Element, class Store>
+void read_registers(const std::vector<kernels::Words<4>>& words, const Store& store) {
+  constexpr unsigned kPerWord = 4 / sizeof(Element);
+  for (unsigned thread = 0; thread < kWarpgroupSize; ++thread) {
+    const auto elements = std::bit_cast<std::array<Element, std::size_t{4} * kPerWord>>(words[thread]);
+    for (unsigned i = 0; i < elements.size(); ++i) {
+      const unsigned word = i / kPerWord;
+      store(thread / kWarpSize * 16 + word % 2 * 8 + thread % kWarpSize / 4,
+            (word / 2 * 4 + thread % 4) * kPerWord + i % kPerWord, value_of(elements[i]));
+    }
+  }
+}
+
 /// Four consecutive sums of a thread: two columns of one row, then the same two of the row 8 further down.
 using Quad [[gnu::vector_size(16)]] = float;
 using IntegerQuad [[gnu::vector_size(16)]] = std::uint32_t;
@@ -93,11 +107,15 @@ void multiply(SharedMemory& shared, const WgmmaInFlight& wgmma) {
   // Both operands are laid out as quads, so that the inner loop is whole vectors and no sum is ever moved.
   std::array<std::array<Quad, kDepth>, kRows / 2> left;
   std::array<std::array<Quad, kDepth>, kMostColumns / 2> right;
-  read_operand<Left>(shared, {operands.left, operands.transpose_left}, kRows,
-                     [&](unsigned row, unsigned k, float value) {
-                       Quad& quad = left[row / 16 * 8 + row % 8][k];
-                       quad[row / 8 % 2 * 2] = quad[row / 8 % 2 * 2 + 1] = value;
-                     });
+  const auto store_left = [&](unsigned row, unsigned k, float value) {
+    Quad& quad = left[row / 16 * 8 + row % 8][k];
+    quad[row / 8 % 2 * 2] = quad[row / 8 % 2 * 2 + 1] = value;
+  };
+  if (operands.left_in_registers) {
+    read_registers<Left>(wgmma.left, store_left);
+  } else {
+    read_operand<Left>(shared, {operands.left, operands.transpose_left}, kRows, store_left);
+  }
   read_operand<Right>(shared, {operands.right, operands.transpose_right}, operands.columns,
                       [&](unsigned column, unsigned k, float value) {
                         Quad& quad = right[column / 2][k];
@@ -138,7 +156,7 @@ void finish(SharedMemory& shared, const WgmmaInFlight& wgmma) {
 WgmmaInFlight start(const Thread& thread, const model::WgmmaOperands& operands) {
   SharedMemory& shared = thread.block->shared;
   const SharedMemory::Claimant claimant = shared.claimant(thread.call);
-  WgmmaInFlight wgmma{operands, {}, {}};
+  WgmmaInFlight wgmma{operands, {}, {}, {}};
   wgmma.claimed.reserve(std::size_t{2} * (kCheckedLeftRows + operands.columns));
   const auto claim = [&](const Operand& operand, unsigned lines, unsigned checked_lines) {
     operand.for_each_chunk(lines, [&](unsigned offset, unsigned line, unsigned /*part*/) {
@@ -148,14 +166,18 @@ WgmmaInFlight start(const Thread& thread, const model::WgmmaOperands& operands) 
       wgmma.claimed.push_back(offset);
     });
   };
-  claim({operands.left, operands.transpose_left}, kRows, kCheckedLeftRows);
+  if (operands.left_in_registers) {
+    wgmma.left.resize(kWarpgroupSize);
+  } else {
+    claim({operands.left, operands.transpose_left}, kRows, kCheckedLeftRows);
+  }
   claim({operands.right, operands.transpose_right}, operands.columns, operands.columns);
   return wgmma;
 }
 
 }  // namespace
 
-void model::untyped::wgmma(void* sums, const WgmmaOperands& operands, Place place) {
+void model::untyped::wgmma(void* sums, const WgmmaOperands& operands, kernels::Words<4> left, Place place) {
   Thread& thread = enter(__func__, place);
   if (!thread.fenced_wgmma) fault("starts its first wgmma without a wgmma_fence()");
   std::deque<WgmmaInFlight>& in_flight = thread.block->warpgroup_of(thread).wgmmas;
@@ -163,6 +185,7 @@ void model::untyped::wgmma(void* sums, const WgmmaOperands& operands, Place plac
   if (position == in_flight.size()) in_flight.push_back(start(thread, operands));
   if (in_flight[position].operands != operands) fault("gives other operands than the rest of its warpgroup");
   in_flight[position].sums[thread.index % kWarpgroupSize] = sums;
+  if (operands.left_in_registers) in_flight[position].left[thread.index % kWarpgroupSize] = left;
 }
 
 void model::wgmma_fence() { cluster().thread().fenced_wgmma = true; }

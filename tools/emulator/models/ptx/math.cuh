@@ -37,8 +37,12 @@ inline float multiply(float a, float b) { return a * b; }
 inline float divide(float a, float b) { return a / b; }
 inline float reciprocal(float x) { return 1.0F / x; }
 JITGEMM_FROM_SM80 float max_magnitude(float a, float b);
+inline float larger(float a, float b) { return a < b || a != a ? b : a; }
+JITGEMM_FROM_SM80 unsigned multiply_bf16_pairs(unsigned a, unsigned b);
+JITGEMM_MODEL unsigned permute_bytes(unsigned low, unsigned high, unsigned selector);
 JITGEMM_MODEL unsigned max_of_halves(unsigned a, unsigned b);
 JITGEMM_MODEL float fast_exp2(float x);
+JITGEMM_MODEL float fast_log2(float x);
 JITGEMM_MODEL float fast_reciprocal(float x);
 
 }  // namespace jitgemm::emulator::model

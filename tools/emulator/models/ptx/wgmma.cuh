@@ -14,12 +14,13 @@ struct WgmmaOperands {
   unsigned columns;
   ElementTypes types;
   bool transpose_left, transpose_right, accumulate;
+  bool left_in_registers = false;
 
   bool operator==(const WgmmaOperands&) const = default;
 };
 
 namespace untyped {
-JITGEMM_ONLY_SM90A void wgmma(void* sums, const WgmmaOperands& operands, Place place);
+JITGEMM_ONLY_SM90A void wgmma(void* sums, const WgmmaOperands& operands, kernels::Words<4> left, Place place);
 JITGEMM_ONLY_SM90A void wgmma_wait(unsigned pending, Place place);
 }  // namespace untyped
 
@@ -35,7 +36,15 @@ struct Wgmma {
                     bool accumulate, Place place = here()) {
     static_assert(sizeof(Left) == 2 || !(kTransposeLeft || kTransposeRight),
                   "wgmma transposes only 16-bit operands");
-    untyped::wgmma(sums, {left, right, kColumns, kTypes, kTransposeLeft, kTransposeRight, accumulate}, place);
+    untyped::wgmma(sums, {left, right, kColumns, kTypes, kTransposeLeft, kTransposeRight, accumulate}, {},
+                   place);
+  }
+
+  template <bool kTransposeRight, class Sum>
+  static void start(Sum (&sums)[kColumns / 2], kernels::Words<4> left, kernels::std::uint64_t right,
+                    bool accumulate, Place place = here()) {
+    static_assert(sizeof(Left) == 2 || !kTransposeRight, "wgmma transposes only 16-bit operands");
+    untyped::wgmma(sums, {0, right, kColumns, kTypes, false, kTransposeRight, accumulate, true}, left, place);
   }
 };
 

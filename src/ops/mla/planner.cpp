@@ -1,0 +1,116 @@
+// mla_decode() behind the interfaces that the runtime knows.
+#include <algorithm>
+
+#include "ops/empty_plan.hpp"
+#include "ops/mla/plan.hpp"
+#include "ops/mla/source.hpp"
+
+namespace jitgemm::ops::mla {
+namespace {
+
+/// Fastest first.
+std::vector<MlaPlan> rank(const MlaProblem& problem, const Hardware& hardware,
+                          const std::vector<Design>& designs) {
+  std::vector<MlaPlan> plans;
+  plans.reserve(designs.size());
+  for (const Design& design : designs) plans.emplace_back(problem, hardware, design);
+  std::ranges::stable_sort(plans, {}, &Plan::predicted_microseconds);
+  return plans;
+}
+
+class MlaMenu final : public Menu {
+ public:
+  MlaMenu(const MlaProblem& problem, const Target& target)
+      : family_(problem.family()), hardware_(Hardware::of(target)) {
+    if (problem.is_empty()) return;
+    const std::vector<Design> all = search_space(family_, hardware_);
+    MlaProblem sample = family_;
+    for (const auto& [batch, length] : {std::pair{64, 4096}, {1, 4096}, {64, 256}}) {
+      sample.batch = batch;
+      sample.length = length;
+      const MlaPlan best = rank(sample, hardware_, all).front();
+      if (std::ranges::none_of(
+              designs_, [&](const Design& design) { return design.config.to_string() == best.config(); }))
+        designs_.push_back(best.design());
+      // Kernels differ in the order of their sums.
+      if (family_.batch_invariant) break;
+    }
+  }
+
+  [[nodiscard]] std::vector<KernelSpec> kernels() const override {
+    if (designs_.empty()) return {};
+    std::vector<KernelSpec> all;
+    all.reserve(designs_.size() + kMergeShapes.size());
+    for (const Design& design : designs_) all.push_back(attention_kernel(family_, design));
+    if (family_.fixed_splits() == 1) return all;
+    for (const MergeShape& shape : kMergeShapes) all.push_back(merge_kernel(family_, shape));
+    return all;
+  }
+
+  [[nodiscard]] std::unique_ptr<Plan> choose(const Problem& problem) const override {
+    if (designs_.empty()) return std::make_unique<EmptyPlan>();
+    return std::make_unique<MlaPlan>(rank(*as_mla(problem), hardware_, designs_).front());
+  }
+
+  [[nodiscard]] std::size_t workspace_bound(const Problem& largest) const override {
+    std::size_t bound = 0;
+    for (const Design& design : designs_)
+      bound = std::max(bound, MlaPlan(*as_mla(largest), hardware_, design).scratch_size().workspace_bytes);
+    return bound;
+  }
+
+ private:
+  MlaProblem family_;
+  Hardware hardware_;
+  std::vector<Design> designs_;
+};
+
+class MlaOperation final : public Problem {
+ public:
+  explicit MlaOperation(const MlaProblem& problem) : problem_(problem) {}
+
+  [[nodiscard]] const MlaProblem& definition() const { return problem_; }
+  [[nodiscard]] std::string to_json() const override { return problem_.to_json(); }
+  [[nodiscard]] std::vector<Operand> operands() const override { return problem_.operands(); }
+
+  [[nodiscard]] std::string family() const override {
+    return problem_.is_empty() ? "mla_decode, empty" : "mla_decode" + bytes_of(problem_.family());
+  }
+
+  [[nodiscard]] std::unique_ptr<Menu> menu(const Target& target) const override {
+    return std::make_unique<MlaMenu>(problem_, target);
+  }
+
+  [[nodiscard]] std::vector<std::unique_ptr<Plan>> candidates(const Target& target,
+                                                              std::size_t count) const override {
+    if (problem_.is_empty()) return {};
+    const Hardware hardware = Hardware::of(target);
+    std::vector<std::unique_ptr<Plan>> plans;
+    for (const MlaPlan& plan : rank(problem_, hardware, search_space(problem_, hardware))) {
+      if (plans.size() < count) plans.push_back(std::make_unique<MlaPlan>(plan));
+    }
+    return plans;
+  }
+
+  [[nodiscard]] std::shared_ptr<const Problem> pinned(const std::string& config) const override {
+    MlaProblem problem = problem_;
+    problem.pin(config);
+    return make_problem(problem);
+  }
+
+ private:
+  MlaProblem problem_;
+};
+
+}  // namespace
+
+std::shared_ptr<const Problem> make_problem(const MlaProblem& problem) {
+  return std::make_shared<MlaOperation>(problem);
+}
+
+const MlaProblem* as_mla(const Problem& problem) {
+  const auto* operation = dynamic_cast<const MlaOperation*>(&problem);
+  return operation != nullptr ? &operation->definition() : nullptr;
+}
+
+}  // namespace jitgemm::ops::mla
