@@ -19,7 +19,7 @@ class HopperAttention {
     const std::uint32_t warp = warp_index(), warpgroup = warp / kWarpgroupWarps;
     if (Config::kBoxKeys > 0 && params.pages > 0 && warp == 0 && ptx::elect_one())
       ptx::prefetch_tensor_map(params.cache_map);
-    if (warp == 1 && ptx::elect_one()) ring.stages.initialize();
+    if (warp == 1 && ptx::elect_one()) ring.initialize();
     if constexpr (Config::kCluster > 1) {
       ptx::cluster_arrive_relaxed();
       ptx::cluster_wait();

@@ -68,39 +68,27 @@ class KeyLoader {
   JITGEMM_DEVICE KeyLoader(const MlaParams& params, const Piece& piece, std::uint32_t kv_head)
       : params_(params),
         sequence_(piece.sequence),
-        length_(piece.length),
+        end_(std::min(piece.length, (piece.first_block + piece.blocks) * Config::kBlockKeys)),
         kv_head_(kv_head),
         position_(piece.first_block * Config::kBlockKeys + line()) {
     look_up();
+    if constexpr (!kIsAsynchronous) {
+#pragma unroll
+      for (int pass = 0; pass < kPasses; ++pass) held_[pass] = fetch(find(pass));
+      advance();
+    }
   }
 
-  /// Loads the next block, and notes its positions. Loads into registers start before `wait_for_stage()`.
-  template <class Wait>
-  JITGEMM_DEVICE void load_next(ptx::SharedAddress stage, ptx::SharedAddress positions, Wait wait_for_stage) {
-    Key keys[kPasses];
-    Held held[kPasses];
+  /// Fills a stage with the next block, and notes its positions.
+  JITGEMM_DEVICE void load_next(ptx::SharedAddress stage, ptx::SharedAddress positions) {
+#pragma unroll 1
+    for (std::uint32_t first = line(); first < Config::kBlockKeys + line(); first += kPasses * kLines) {
 #pragma unroll
-    for (int pass = 0; pass < kPasses; ++pass) {
-      keys[pass] = find(pass);
-      if constexpr (!kIsAsynchronous) held[pass] = fetch(keys[pass]);
-    }
-    position_ += Config::kBlockKeys;
-    look_up();
-    wait_for_stage();
-#pragma unroll
-    for (int pass = 0; pass < kPasses; ++pass) {
-      const ptx::SharedAddress first = stage + pass * kLines * kLineBytes + swizzled_offset(line(), chunk());
-#pragma unroll
-      for (int slab = 0; slab < kSlabs; ++slab) {
-        if constexpr (kIsAsynchronous) {
-          ptx::async_copy<kChunkBytes>(first + slab * kSlabBytes, keys[pass].features + feature(slab),
-                                       is_live(keys[pass], slab) ? kChunkBytes : 0);
-        } else {
-          ptx::store_shared(first + slab * kSlabBytes, chunk_of(held[pass], slab));
-        }
+      for (int pass = 0; pass < kPasses; ++pass) {
+        load_key(pass, stage + swizzled_offset(first, chunk()) + pass * kLines * kLineBytes,
+                 positions + (first + pass * kLines) * sizeof(std::int32_t));
       }
-      if (chunk() == 0)
-        ptx::store_shared(positions + (pass * kLines + line()) * sizeof(std::int32_t), keys[pass].position);
+      advance();
     }
   }
 
@@ -110,7 +98,12 @@ class KeyLoader {
   static constexpr int kSlabFeatures = kLineChunks * kChunkFeatures;
   static constexpr int kSlabs = (kWidth + kSlabFeatures - 1) / kSlabFeatures;
   static constexpr int kSlabBytes = Config::kBlockKeys * kLineBytes;
-  static constexpr int kLines = kThreads / kLineChunks, kPasses = Config::kBlockKeys / kLines;
+  static constexpr int kLines = kThreads / kLineChunks;
+  /// A thread loads a round of this many keys, while it looks up those of the next. Keys that pass through
+  /// registers are also read a round ahead, so there the registers limit it.
+  static constexpr int kPasses = std::min(Config::kBlockKeys / kLines, kIsAsynchronous ? Config::kBlockKeys
+                                                                       : kExpands&& Config::kAligned ? 2
+                                                                                                     : 1);
   static constexpr int kExpandedSlabs = Config::kPacked ? Config::kLatent / kSlabFeatures
                                         : kExpands      ? kSlabs
                                                         : 0;
@@ -128,6 +121,7 @@ class KeyLoader {
     Words<2> codes[std::max(kExpandedSlabs, 1)];
     Words<4> chunks[kSlabs];
     float scales[std::max(kScales, 1)];
+    std::int32_t position;
   };
 
   JITGEMM_DEVICE static std::uint32_t line() { return ptx::thread_index() % kThreads / kLineChunks; }
@@ -139,14 +133,18 @@ class KeyLoader {
     return key.exists && feature(slab) < kWidth;
   }
 
-  /// Reads the table a block ahead, so that keys never wait for it.
   JITGEMM_DEVICE void look_up() {
 #pragma unroll
     for (int pass = 0; pass < kPasses; ++pass) {
       const std::uint32_t position = position_ + pass * kLines;
       const std::uint32_t entry = Config::kSparse ? position : position / Config::kPageKeys;
-      entries_[pass] = ptx::load_global(entry_of<Config>(params_, sequence_, entry), position < length_);
+      entries_[pass] = ptx::load_global(entry_of<Config>(params_, sequence_, entry), position < end_);
     }
+  }
+
+  JITGEMM_DEVICE void advance() {
+    position_ += kPasses * kLines;
+    look_up();
   }
 
   /// A page outside the cache holds zeros, as it does for the copy engine. A slot outside it is skipped.
@@ -154,8 +152,8 @@ class KeyLoader {
     const std::uint32_t position = position_ + pass * kLines, entry = entries_[pass];
     const std::uint32_t page = Config::kSparse ? entry / Config::kPageKeys : entry;
     const std::uint32_t row = (Config::kSparse ? entry : position) % Config::kPageKeys;
-    const bool exists = position < length_ && entries_[pass] >= 0 && page < params_.pages;
-    const bool counts = Config::kSparse ? exists : position < length_;
+    const bool exists = position < end_ && entries_[pass] >= 0 && page < params_.pages;
+    const bool counts = Config::kSparse ? exists : position < end_;
     return {element_of<const Stored>(params_.cache, exists ? page : 0, row, kv_head_),
             counts ? static_cast<std::int32_t>(position) : kNoKey, exists};
   }
@@ -167,6 +165,7 @@ class KeyLoader {
 
   [[nodiscard]] JITGEMM_DEVICE Held fetch(const Key& key) const {
     Held held;
+    held.position = key.position;
 #pragma unroll
     for (int slab = 0; slab < kSlabs; ++slab) {
       if (slab < kExpandedSlabs) {
@@ -188,10 +187,28 @@ class KeyLoader {
     return expand(held.codes[slab], Config::kPacked ? held.scales[slab * kSlabFeatures / kScaleBlock] : 1.0F);
   }
 
+  JITGEMM_DEVICE void load_key(int pass, ptx::SharedAddress place, ptx::SharedAddress position) {
+    const Key key = find(pass);
+#pragma unroll
+    for (int slab = 0; slab < kSlabs; ++slab) {
+      if constexpr (kIsAsynchronous) {
+        ptx::async_copy<kChunkBytes>(place + slab * kSlabBytes, key.features + feature(slab),
+                                     is_live(key, slab) ? kChunkBytes : 0);
+      } else {
+        ptx::store_shared(place + slab * kSlabBytes, chunk_of(held_[pass], slab));
+      }
+    }
+    if (chunk() == 0) ptx::store_shared(position, kIsAsynchronous ? key.position : held_[pass].position);
+    // The assembler would otherwise start loads early, and need the registers for two keys in place of one.
+    ptx::sync_warp();
+    if constexpr (!kIsAsynchronous) held_[pass] = fetch(key);
+  }
+
   const MlaParams& params_;
-  std::uint32_t sequence_, length_, kv_head_;
-  std::uint32_t position_;  ///< Of this thread's first key in the next block.
+  std::uint32_t sequence_, end_, kv_head_;
+  std::uint32_t position_;  ///< Of this thread's first key in the next round to be read.
   std::int32_t entries_[kPasses];
+  Held held_[kPasses];
 };
 
 }  // namespace jitgemm::kernels

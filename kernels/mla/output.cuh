@@ -60,7 +60,6 @@ JITGEMM_DEVICE void store_quad(typename Config::Out* row, std::int64_t stride, s
 template <int kQuads, int kStep, class Config, class Sum>
 JITGEMM_DEVICE void store_row(const AttentionOutput& output, const Row<Config>& row, std::uint32_t slot,
                               std::uint32_t column, float factor, Sum sum) {
-  if (!row.exists) return;
   const auto quad = [&](int i) {
     return Quad{{sum(i, 0) * factor, sum(i, 1) * factor, sum(i, 2) * factor, sum(i, 3) * factor}};
   };
@@ -68,12 +67,16 @@ JITGEMM_DEVICE void store_row(const AttentionOutput& output, const Row<Config>& 
     const std::int64_t stride = Config::kAligned ? 1 : output.out.strides[3];
     auto* const first = row.template in<typename Config::Out>(output.out) + column * stride;
 #pragma unroll
-    for (int i = 0; i < kQuads; ++i) store_quad<Config>(first, stride, i * kStep, quad(i), true);
+    for (int i = 0; i < kQuads; ++i) store_quad<Config>(first, stride, i * kStep, quad(i), row.exists);
   } else {
     float* const first =
         output.slot_values + row.in_slot(slot) * Config::kLatent + column + lane_index() % 4 * 4;
 #pragma unroll
-    for (int i = 0; i < kQuads; ++i) ptx::store_global(reinterpret_cast<Quad*>(first + i * kStep), quad(i));
+    for (int i = 0; i < kQuads; ++i) {
+      ptx::store_global(reinterpret_cast<Quad*>(first + i * kStep), quad(i), row.exists);
+      // The assembler would otherwise gather many quads ahead, for which there are no registers.
+      if (i % 2 == 1) ptx::sync_warp();
+    }
   }
 }
 

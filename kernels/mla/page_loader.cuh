@@ -9,14 +9,11 @@
 
 namespace jitgemm::kernels {
 
-/// A warpgroup calls each function. The blocks of a cluster want the same keys, and take turns with the
-/// slabs.
+/// A warpgroup calls each function. The blocks of a cluster want the same keys, so the warps of them all take
+/// turns with the boxes.
 template <class Config>
 class PageLoader {
  public:
-  static constexpr int kSlabs = slabs_of(Config::kLatent + Config::kRope, sizeof(typename Config::Element));
-  static constexpr int kBytes = kSlabs * HopperAttentionLayout::kSlabBytes;
-
   JITGEMM_DEVICE PageLoader(const MlaParams& params, const Piece& piece, std::uint32_t kv_head)
       : params_(params),
         sequence_(piece.sequence),
@@ -26,23 +23,27 @@ class PageLoader {
     look_up();
   }
 
-  /// Brings the next block into L2, while its stage is still in use.
-  JITGEMM_DEVICE void prefetch_next() const {
-    for_own_boxes([&](std::uint32_t /*offset*/, ptx::BoxOrigin origin) {
-      ptx::tma_prefetch(params_.cache_map, origin);
-    });
+  /// Starts loading `count` slabs of the block.
+  JITGEMM_DEVICE void load_slabs(std::uint32_t first_slab, std::uint32_t count, ptx::SharedAddress stage,
+                                 ptx::SharedAddress barrier) const {
+    constexpr std::uint32_t kSlabFeatures = kLineBytes / sizeof(typename Config::Element), kOutside = ~0U;
+    constexpr std::uint32_t kWarps = kWarpgroupWarps * Config::kCluster;
+#pragma unroll 1
+    for (std::uint32_t turn = warp_index() * Config::kCluster + ptx::block_index() % Config::kCluster;
+         turn < count * kBoxes; turn += kWarps) {
+      const std::uint32_t slab = first_slab + turn / kBoxes, box = turn % kBoxes;
+      const std::uint32_t page = ptx::shuffle(page_, box), first = position_ + box * kBoxKeys;
+      if (ptx::elect_one()) {
+        load_box(stage + slab * HopperAttentionLayout::kSlabBytes + box * kBoxKeys * kLineBytes,
+                 {first_feature_ + slab * kSlabFeatures, first % Config::kPageKeys - missing_keys(first),
+                  first < length_ ? page : kOutside},
+                 barrier);
+      }
+    }
   }
 
-  JITGEMM_DEVICE void load_next(ptx::SharedAddress stage, ptx::SharedAddress positions,
-                                ptx::SharedAddress barrier) {
-    for_own_boxes([&](std::uint32_t offset, ptx::BoxOrigin origin) {
-      if constexpr (Config::kCluster == 1) {
-        ptx::tma_load(stage + offset, params_.cache_map, origin, barrier, kEviction);
-      } else {
-        ptx::tma_load_multicast(stage + offset, params_.cache_map, origin, barrier,
-                                (1 << Config::kCluster) - 1, kEviction);
-      }
-    });
+  /// Notes the block's positions, and moves on to the next.
+  JITGEMM_DEVICE void finish_block(ptx::SharedAddress positions) {
     if (const std::uint32_t line = ptx::thread_index(); line < Config::kBlockKeys) {
       const std::uint32_t missing = missing_keys(position_ + line - line % kBoxKeys);
       ptx::store_shared<std::uint32_t>(positions + line * sizeof(std::int32_t),
@@ -69,21 +70,13 @@ class PageLoader {
         ptx::load_global(entry_of<Config>(params_, sequence_, first / Config::kPageKeys), first < length_);
   }
 
-  /// One lane calls `visit(offset in the stage, origin)` for each slab of each box that falls to this warp.
-  template <class Visit>
-  JITGEMM_DEVICE void for_own_boxes(Visit visit) const {
-    constexpr std::uint32_t kSlabFeatures = kLineBytes / sizeof(typename Config::Element), kOutside = ~0U;
-    constexpr std::uint32_t kWarps = kWarpgroupWarps * Config::kCluster;
-#pragma unroll 1
-    for (std::uint32_t turn = warp_index() * Config::kCluster + ptx::block_index() % Config::kCluster;
-         turn < kSlabs * kBoxes; turn += kWarps) {
-      const std::uint32_t slab = turn / kBoxes, box = turn % kBoxes;
-      const std::uint32_t page = ptx::shuffle(page_, box), first = position_ + box * kBoxKeys;
-      if (ptx::elect_one()) {
-        visit(slab * HopperAttentionLayout::kSlabBytes + box * kBoxKeys * kLineBytes,
-              {first_feature_ + slab * kSlabFeatures, first % Config::kPageKeys - missing_keys(first),
-               first < length_ ? page : kOutside});
-      }
+  JITGEMM_DEVICE void load_box(ptx::SharedAddress place, ptx::BoxOrigin origin,
+                               ptx::SharedAddress barrier) const {
+    if constexpr (Config::kCluster == 1) {
+      ptx::tma_load(place, params_.cache_map, origin, barrier, kEviction);
+    } else {
+      ptx::tma_load_multicast(place, params_.cache_map, origin, barrier, (1 << Config::kCluster) - 1,
+                              kEviction);
     }
   }
 

@@ -1,4 +1,4 @@
-// Latent attention with mma.sync, for tiles of a few rows, and for GPUs without wgmma.
+// Latent attention with mma.sync, for GPUs without wgmma, and for a few rows over keys that must be expanded.
 //
 // A team of four warps takes 16 rows. Each warp owns 16 features of every slab: it holds the queries' in
 // registers, scores the keys' and sums the values'. So a team reads each byte of a stage once for each
@@ -91,7 +91,7 @@ class PortableAttention {
   }
 
   JITGEMM_DEVICE void load_keys(std::uint32_t block) {
-    if (block < piece_.blocks) loader_.load_next(keys(block), positions(block), [] {});
+    if (block < piece_.blocks) loader_.load_next(keys(block), positions(block));
     ptx::async_copy_commit();
   }
 

@@ -22,10 +22,12 @@ class AttentionProducer {
       for (std::uint32_t turn = 0; turn < Tiles::kCount; turn += Config::kTileLanes)
         load_piece(piece, turn + scheduler.first_tile());
     }
+    take_front(0);
     wait_for_stage();
     publish({}, {.blocks_left = StageHeader::kEnd});
     ptx::async_copy_commit();
     ptx::async_copy_wait<0>();
+    if constexpr (Ring::kFrontSlabs > 0) ring_.fronts.drain(ring_.cursor);
     ring_.stages.drain(ring_.cursor);
   }
 
@@ -41,6 +43,15 @@ class AttentionProducer {
     return ring_.stages.full_barrier(ring_.cursor.stage);
   }
 
+  /// Waits until the stage's front is free, and announces the bytes that the copy engine will bring to it.
+  JITGEMM_DEVICE void take_front(std::uint32_t bytes) const {
+    if constexpr (Ring::kFrontSlabs > 0) {
+      ring_.fronts.wait_until_free(ring_.cursor);
+      if (ptx::thread_index() == 0)
+        ptx::mbarrier_arrive_and_expect(ring_.fronts.full_barrier(ring_.cursor.stage), bytes);
+    }
+  }
+
   /// Each warp arrives, and the first announces the copy engine's bytes as it does.
   JITGEMM_DEVICE void publish(StageHeader::Owner owner, StageHeader::Progress progress,
                               std::uint32_t bytes = 0) {
@@ -54,24 +65,27 @@ class AttentionProducer {
   JITGEMM_DEVICE void load_piece(const Piece& piece, std::uint32_t tile) {
     const StageHeader::Owner owner{piece.sequence, tile, piece.slot, piece.length};
     Loader loader(params_, piece, Tiles::kv_head(tile));
+    take_front(0);
     wait_for_stage();
     load_queries(piece.sequence, tile);
     publish(owner, {.blocks_left = piece.blocks});
 #pragma unroll 1
     for (std::uint32_t block = 0; block < piece.blocks; ++block) {
-      std::uint32_t bytes = 0;
+      constexpr int kFront = Ring::kFrontSlabs, kRest = kUsesTma ? Ring::kLayout.slabs - kFront : 0;
       if constexpr (kUsesTma) {
-        if (Config::kPrefetches && block > 0) loader.prefetch_next();
+        take_front(kFront * Layout::kSlabBytes);
+        loader.load_slabs(0, kFront, ring_.data(), ring_.fronts.full_barrier(ring_.cursor.stage));
         wait_for_stage();
-        loader.load_next(ring_.data(), ring_.note(Layout::kPositions), barrier());
-        bytes = Loader::kBytes;
+        loader.load_slabs(kFront, kRest, ring_.data(), barrier());
+        loader.finish_block(ring_.note(Layout::kPositions));
       } else {
-        loader.load_next(ring_.data(), ring_.note(Layout::kPositions), [&] { wait_for_stage(); });
+        wait_for_stage();
+        loader.load_next(ring_.data(), ring_.note(Layout::kPositions));
         if constexpr (Loader::kIsAsynchronous) ptx::async_copy_arrive(barrier());
       }
       publish(owner,
               {piece.blocks - 1 - block, Horizon<Config>::cuts(piece.length, piece.first_block + block)},
-              bytes);
+              kRest * Layout::kSlabBytes);
     }
   }
 

@@ -2,6 +2,11 @@
 //
 // A piece of work takes one stage for its queries, and then one for each block of keys. A stage passes from
 // the producer to the scorer, from there to the two warpgroups that sum the values, and from them back.
+//
+// Only two stages of 16-bit keys fit, so a stage's trip round the ring must be short. Where the copy engine
+// loads, the front of a stage therefore has barriers of its own. It is the slabs that only the first summer
+// reads. The scorer starts on them while the rest is under way, and they are refilled while the second summer
+// is still at work.
 #pragma once
 
 #include "mainloop/pipeline.cuh"
@@ -33,20 +38,44 @@ class AttentionRing {
                                   Config::kHeldSlabs, Config::kStages};
   using Stages = Pipeline<Config::kStages, kLayout.stage_bytes, kWarpgroupWarps,
                           kValueWarpgroups * kWarpgroupWarps, Config::kCluster>;
+  using Fronts = Pipeline<Config::kStages, kLayout.stage_bytes, 1, kWarpgroupWarps, Config::kCluster>;
+  static constexpr int kFrontSlabs = Config::kBoxKeys > 0 ? kLayout.latent_slabs / kValueWarpgroups : 0;
 
   /// The scorer may be some stages ahead, so what it hands over has a barrier for each.
   enum NamedBarrier : std::uint32_t {
     kScorerIsTogether = 1,
-    kScoresReady,                                        ///< A block's weights and rescaling are written.
-    kSoftmaxReady = kScoresReady + Layout::kMostStages,  ///< So are the factors that normalise a piece.
-    kTransposedValuesReady = kSoftmaxReady + Layout::kMostStages,  ///< One for each of their warpgroups.
+    /// A block's weights and rescaling are written. Each summer has its own.
+    kScoresReady,
+    /// So are the factors that normalise a piece.
+    kSoftmaxReady = kScoresReady + kValueWarpgroups * Layout::kMostStages,
+    /// A summer's warps have transposed their values.
+    kTransposedValuesReady = kSoftmaxReady + Layout::kMostStages,
     kBarriers = kTransposedValuesReady + kValueWarpgroups,
   };
   static_assert(Config::kStages <= Layout::kMostStages && kBarriers <= 16);
-  static constexpr int kHandoverThreads = (1 + kValueWarpgroups) * kWarpgroupThreads;
 
   JITGEMM_DEVICE explicit AttentionRing(ptx::SharedAddress shared)
-      : stages(shared, shared + kLayout.barriers) {}
+      : stages(shared, shared + kLayout.barriers),
+        fronts(shared, shared + kLayout.barriers + 2 * Config::kStages * kBarrierBytes) {}
+
+  JITGEMM_DEVICE void initialize() const {
+    stages.initialize();
+    if constexpr (kFrontSlabs > 0) fronts.initialize();
+  }
+
+  /// The scorer announces each of these, and summers wait for it.
+  JITGEMM_DEVICE static void announce_scores(std::uint32_t side, std::uint32_t stage) {
+    ptx::barrier_arrive(kScoresReady + side * Layout::kMostStages + stage, 2 * kWarpgroupThreads);
+  }
+  JITGEMM_DEVICE void wait_for_scores(std::uint32_t side) const {
+    ptx::barrier_sync(kScoresReady + side * Layout::kMostStages + cursor.stage, 2 * kWarpgroupThreads);
+  }
+  JITGEMM_DEVICE void announce_softmax() const {
+    ptx::barrier_arrive(kSoftmaxReady + cursor.stage, (1 + kValueWarpgroups) * kWarpgroupThreads);
+  }
+  JITGEMM_DEVICE void wait_for_softmax() const {
+    ptx::barrier_sync(kSoftmaxReady + cursor.stage, (1 + kValueWarpgroups) * kWarpgroupThreads);
+  }
 
   [[nodiscard]] JITGEMM_DEVICE ptx::SharedAddress shared() const { return stages.data(0); }
   /// These are of the stage at the cursor.
@@ -79,14 +108,17 @@ class AttentionRing {
     return ptx::shuffle(progress().blocks_left, 0);
   }
 
-  /// Moves on to the next stage, and waits until wgmma can read its keys.
-  JITGEMM_DEVICE void wait_for_next_block() {
-    cursor.advance();
+  /// These wait until wgmma can read that part of the stage's keys.
+  JITGEMM_DEVICE void wait_for_front() const {
+    if constexpr (kFrontSlabs > 0) fronts.wait_until_full(cursor);
+  }
+  JITGEMM_DEVICE void wait_for_rest() const {
     stages.wait_until_full(cursor);
     if constexpr (Config::kBoxKeys == 0) ptx::fence_for_async_proxy();
   }
 
   Stages stages;
+  Fronts fronts;
   typename Stages::Cursor cursor;
 };
 

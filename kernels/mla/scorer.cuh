@@ -1,7 +1,7 @@
 // The warpgroup of the Hopper kernel that multiplies queries by keys, and turns the scores into weights.
 //
-// It holds Config::kHeldSlabs of the queries in registers. wgmma then reads half as much shared memory for
-// those, and the room that they would take is a third stage.
+// It holds Config::kHeldSlabs of the queries in registers, for which wgmma then reads half as much shared
+// memory. That, and not the tensor cores, would otherwise set the pace.
 #pragma once
 
 #include "mainloop/wgmma_descriptor.cuh"
@@ -25,21 +25,22 @@ class Scorer {
     for (std::uint32_t blocks; (blocks = ring_.wait_for_piece()) != StageHeader::kEnd;
          ring_.cursor.advance()) {
       take_queries();
-      hand_over(Ring::kScoresReady, ring_.cursor.stage);
+      Ring::announce_scores(0, ring_.cursor.stage);
+      Ring::announce_scores(1, ring_.cursor.stage);
       Softmax softmax;
 #pragma unroll 1
       for (std::uint32_t block = 0; block < blocks; ++block) {
         const std::uint32_t previous = ring_.cursor.stage;
-        ring_.wait_for_next_block();
-        Scores scores;
-        multiply(scores, [&] {
-          if (block > 0) hand_over(Ring::kScoresReady, previous);
+        ring_.cursor.advance();
+        Scores scores = score([&] {
+          if (block > 0) Ring::announce_scores(1, previous);
         });
         write_weights(scores, softmax);
-        if (!kStaggers || block + 1 == blocks) hand_over(Ring::kScoresReady, ring_.cursor.stage);
+        Ring::announce_scores(0, ring_.cursor.stage);
+        if (!kStaggers || block + 1 == blocks) Ring::announce_scores(1, ring_.cursor.stage);
       }
       finish(softmax);
-      hand_over(Ring::kSoftmaxReady, ring_.cursor.stage);
+      ring_.announce_softmax();
     }
   }
 
@@ -54,15 +55,12 @@ class Scorer {
 
   static constexpr int kSteps = (Config::kLatent + Config::kRope) * sizeof(Element) / kWgmmaDepthBytes;
   static constexpr int kHeldSteps = Config::kHeldSlabs * kWgmmaStepsPerSlab;
-  /// Were a block's weights handed over at once, its values would share the tensor cores with the next
-  /// block's scores, and leave them idle during the next softmax. So they are held back until this step of
-  /// those scores.
-  static constexpr int kHandoverStep = kSteps * Config::kStaggerEighths / 8;
-  static constexpr bool kStaggers = kHandoverStep > 0;
+  /// Were both summers to start on a block at once, they would share the tensor cores with the next block's
+  /// scores, and leave them idle during its softmax. So the second waits until this many slabs of those
+  /// scores are under way.
+  static constexpr int kHandoverSlabs = Ring::kLayout.slabs * Config::kStaggerEighths / 8;
+  static constexpr bool kStaggers = kHandoverSlabs > 0;
 
-  JITGEMM_DEVICE static void hand_over(typename Ring::NamedBarrier barrier, std::uint32_t stage) {
-    ptx::barrier_arrive(barrier + stage, Ring::kHandoverThreads);
-  }
   JITGEMM_DEVICE static void meet() { ptx::barrier_sync(Ring::kScorerIsTogether, kWarpgroupThreads); }
 
   /// Where this lane points, to move the warp's 16 rows of one step as four matrices.
@@ -90,36 +88,49 @@ class Scorer {
     meet();
   }
 
-  template <class Callback>
-  JITGEMM_DEVICE void multiply(Scores& scores, Callback at_handover) const {
+  JITGEMM_DEVICE void start_slab(Scores& sums, int slab, bool adds) const {
     const WgmmaDescriptor<Tile> queries(resident_queries()), keys(ring_.data());
-    ptx::wgmma_fence();
 #pragma unroll
-    for (int step = 0; step < kSteps; ++step) {
-      if (kStaggers && step == kHandoverStep) {
-        ptx::wgmma_commit();
-        at_handover();
-        ptx::wgmma_fence();
-      }
-      const int slab = step / kWgmmaStepsPerSlab, in_slab = step % kWgmmaStepsPerSlab;
-      if (step < kHeldSteps) {
-        Instruction::template start<false>(scores.values[0], queries_[step], keys.at(0, slab, in_slab),
-                                           step > 0);
+    for (int step = 0; step < std::min(kWgmmaStepsPerSlab, kSteps - slab * kWgmmaStepsPerSlab); ++step) {
+      if (slab < Config::kHeldSlabs) {
+        Instruction::template start<false>(sums.values[0], queries_[slab * kWgmmaStepsPerSlab + step],
+                                           keys.at(0, slab, step), adds || step > 0);
       } else {
-        Instruction::template start<false, false>(scores.values[0],
-                                                  queries.at(0, slab - Config::kHeldSlabs, in_slab),
-                                                  keys.at(0, slab, in_slab), step > 0);
+        Instruction::template start<false, false>(sums.values[0],
+                                                  queries.at(0, slab - Config::kHeldSlabs, step),
+                                                  keys.at(0, slab, step), adds || step > 0);
       }
     }
-    ptx::wgmma_commit();
-    ptx::wgmma_wait<0>();
+  }
+
+  /// Tensor cores cut a sum of fp8 products to 14 bits, so there each slab is added in fp32.
+  template <class Callback>
+  [[nodiscard]] JITGEMM_DEVICE Scores score(Callback at_handover) const {
+    constexpr bool kPromotes = sizeof(Element) == 1;
+    Scores sums, scores;
+    ring_.wait_for_front();
 #pragma unroll
-    for (int i = 0; i < Scores::kValues; ++i) ptx::pin_register(scores[i]);
+    for (int slab = 0; slab < Ring::kLayout.slabs; ++slab) {
+      if (slab == Ring::kFrontSlabs) ring_.wait_for_rest();
+      if (kPromotes || slab == 0 || slab == Ring::kFrontSlabs || slab == kHandoverSlabs) ptx::wgmma_fence();
+      start_slab(sums, slab, slab > 0 && !kPromotes);
+      const int done = slab + 1;
+      const bool ends_sum = kPromotes || done == Ring::kLayout.slabs;
+      if (ends_sum || done == Ring::kFrontSlabs || done == kHandoverSlabs) ptx::wgmma_commit();
+      if (done == kHandoverSlabs) at_handover();
+      if (!ends_sum) continue;
+      ptx::wgmma_wait<0>();
+#pragma unroll
+      for (int i = 0; i < Scores::kValues; ++i) {
+        ptx::pin_register(sums[i]);
+        scores[i] = kPromotes && slab > 0 ? ptx::multiply_add(sums[i], scale_, scores[i])
+                                          : ptx::multiply(sums[i], scale_);
+      }
+    }
+    return scores;
   }
 
   JITGEMM_DEVICE void write_weights(Scores& scores, Softmax& softmax) const {
-#pragma unroll
-    for (int i = 0; i < Scores::kValues; ++i) scores[i] = ptx::multiply(scores[i], scale_);
     if (ring_.progress().is_cut != 0) {
       const StageHeader::Owner owner = ring_.owner();
       Softmax::mask(scores, {owner.length, owner.tile, row_in_warpgroup()}, ring_.note(Layout::kPositions));

@@ -23,18 +23,20 @@ class ValueSummer {
     for (std::uint32_t blocks; (blocks = ring_.wait_for_piece()) != StageHeader::kEnd;
          ring_.cursor.advance()) {
       Sums sums{};
-      take_over(Ring::kScoresReady);
+      ring_.wait_for_scores(side_);
 #pragma unroll 1
       for (; blocks > 0; --blocks) {
         release();
-        ring_.wait_for_next_block();
+        ring_.cursor.advance();
+        if (side_ == 0) ring_.wait_for_front();
+        ring_.wait_for_rest();
         if constexpr (kIsFp8) {
           add_fp8_block(sums, blocks % 2);
         } else {
           add_block(sums);
         }
       }
-      take_over(Ring::kSoftmaxReady);
+      ring_.wait_for_softmax();
       store(sums);
     }
     release();
@@ -57,11 +59,9 @@ class ValueSummer {
     Strip strips[kStrips];
   };
 
-  JITGEMM_DEVICE void take_over(typename Ring::NamedBarrier barrier) const {
-    ptx::barrier_sync(barrier + ring_.cursor.stage, Ring::kHandoverThreads);
-  }
   JITGEMM_DEVICE void release() const {
     ptx::sync_warp();
+    if (Ring::kFrontSlabs > 0 && side_ == 0) ring_.fronts.release(ring_.cursor.stage);
     ring_.stages.release(ring_.cursor.stage);
   }
 
@@ -71,7 +71,7 @@ class ValueSummer {
   }
 
   JITGEMM_DEVICE void add_block(Sums& sums) const {
-    take_over(Ring::kScoresReady);
+    ring_.wait_for_scores(side_);
     const auto rescaling = ptx::load_shared<RowPair>(ring_.row_note(Layout::kRescaling));
     if (rescaling.values[0] != 1 || rescaling.values[1] != 1) {
 #pragma unroll
@@ -132,7 +132,7 @@ class ValueSummer {
     const ptx::SharedAddress lines =
         ring_.shared() + Ring::kLayout.transposed + side_ * kColumns * kLineBytes;
     transpose_values(lines, half);
-    take_over(Ring::kScoresReady);
+    ring_.wait_for_scores(side_);
     const auto rescaling = ptx::load_shared<RowPair>(ring_.row_note(Layout::kRescaling));
     const WgmmaDescriptor<AlongKeys> weights(ring_.weights()), values(lines + half * Layout::kKeys);
 #pragma unroll
@@ -156,15 +156,17 @@ class ValueSummer {
 
   JITGEMM_DEVICE void store(Sums& sums) const {
     constexpr int kStripQuads = kWidth / kQuadColumns;
-    const StageHeader::Owner owner = ring_.owner();
-    const auto factors = ptx::load_shared<RowPair>(ring_.row_note(Layout::kNormalizing));
-    release();
 #pragma unroll
     for (int half = 0; half < 2; ++half) {
+      // The notes are read for each half, since the sums leave no registers to keep them in.
+      const StageHeader::Owner owner = ring_.owner();
+      const auto factor =
+          ptx::load_shared<float>(ring_.row_note(Layout::kNormalizing) + half * sizeof(float));
+      if (half == 1) release();
       const Row<Config> row =
           RowTiles<Config>::row(owner.sequence, owner.tile, row_in_warpgroup() + half * kCellSize);
       store_row<kColumns / kQuadColumns, kQuadColumns>(
-          params_.output, row, owner.slot, side_ * kColumns, factors.values[half], [&](int quad, int i) {
+          params_.output, row, owner.slot, side_ * kColumns, factor, [&](int quad, int i) {
             return sums.strips[quad / kStripQuads].at(half, quad % kStripQuads * 2 + i / 2, i % 2);
           });
     }

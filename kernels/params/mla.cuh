@@ -114,7 +114,7 @@ struct HopperAttentionLayout {
         transposed(query + (slabs - held_slabs) * kSlabBytes),
         notes(transposed + (element_bytes == 1 ? latent * kLineBytes : 0)),
         barriers(notes + stages * kNoteBytes),
-        total_bytes(barriers + 2 * stages * kBarrierBytes) {}
+        total_bytes(barriers + 4 * stages * kBarrierBytes) {}
 };
 
 /// The same for the portable kernel: the ring, each warp's partial scores, and each stage's positions.

@@ -23,7 +23,7 @@ foreach(architecture sm_70 sm_75 sm_80)
     ENVIRONMENT "JITGEMM_TEST_EMULATOR=1;JITGEMM_EMULATOR_TARGET=${architecture}:4")
 endforeach()
 
-jitgemm_add_test(mla_test mla_test.cpp)
+jitgemm_add_test(mla_test mla_append_test.cpp mla_contract_test.cpp mla_test.cpp)
 target_link_libraries(mla_test PRIVATE jitgemm_mla_support)
 # sm_80 has no instruction for fp8, and sm_89 too little shared memory for the deeper rings.
 foreach(architecture sm_80 sm_89)

@@ -31,11 +31,8 @@ class Mla : public ::testing::TestWithParam<Engine> {
 
 /// Each pair of queries' type and cache that exists.
 const std::array<MlaCase, 5>& formats() {
-  static const std::array<MlaCase, 5> all{{{},
-                                           {.dtype = f16},
-                                           {.dtype = e4m3},
-                                           {.format = CacheFormat::e4m3},
-                                           {.format = CacheFormat::packed}}};
+  static const std::array<MlaCase, 5> all{
+      {{}, {.dtype = f16}, {.dtype = e4m3}, {.format = CacheFormat::e4m3}, {.format = CacheFormat::packed}}};
   return all;
 }
 
@@ -100,7 +97,8 @@ TEST_P(Mla, TakesOtherWidths) {
   EXPECT_TRUE(is_right_here({.rope = 0}));
   EXPECT_TRUE(is_right_here({.heads = 4, .kv_heads = 2, .latent = 128, .rope = 16, .dtype = f16}));
   EXPECT_TRUE(is_right_here({.latent = 384, .rope = 128, .dtype = e4m3}));
-  EXPECT_TRUE(is_right_here({.rope = 128, .format = CacheFormat::packed}));
+  EXPECT_TRUE(is_right_here({.latent = 128, .dtype = e4m3}));
+  EXPECT_TRUE(is_right_here({.rope = 32, .format = CacheFormat::packed}));
 }
 
 TEST_P(Mla, FollowsIndexLists) {
@@ -136,10 +134,8 @@ TEST_P(Mla, SharesOutManySequencesAmongAnyNumberOfSms) {
 
 TEST_P(Mla, TakesAxesInAnyOrder) {
   EXPECT_TRUE(is_right_here({.queries = 2, .storage = kAlignedRows, .other_storage = kReversed}));
-  EXPECT_TRUE(is_right_here({.queries = 2,
-                             .kv_heads = 2,
-                             .storage = {Storage::Order::interleaved},
-                             .other_storage = kColumns}));
+  EXPECT_TRUE(is_right_here(
+      {.queries = 2, .kv_heads = 2, .storage = {Storage::Order::interleaved}, .other_storage = kColumns}));
 }
 
 TEST_P(Mla, GivesTheSameBitsEachTime) {
@@ -179,7 +175,11 @@ TEST(MlaCall, TakesAnyStrideAndAlignment) {
   EXPECT_TRUE(is_right({.storage = {.padding = 1, .offset = 1}}));
   EXPECT_TRUE(is_right({.dtype = e4m3, .splits = 2, .storage = kReversed}));
   EXPECT_TRUE(is_right({.format = CacheFormat::packed, .choice = lists, .storage = kStrided}));
+}
+
+TEST(MlaCall, TakesWidthsThatWgmmaDoesNot) {
   EXPECT_TRUE(is_right({.latent = 192, .rope = 48}));
+  EXPECT_TRUE(is_right({.heads = 64, .rope = 128, .format = CacheFormat::packed}));
 }
 
 class RandomAttention : public ::testing::TestWithParam<unsigned> {};

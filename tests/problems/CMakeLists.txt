@@ -6,6 +6,7 @@ jitgemm_add_test(problems_test
   fp8_test.cpp
   grouped_test.cpp
   json_test.cpp
+  mla_test.cpp
   moe_test.cpp
   round_trip_test.cpp
 )

@@ -1,4 +1,5 @@
 // Every warm call analyses its arguments, so that must never touch the heap.
+#include "ops/mla/call.hpp"
 #include "ops/moe/call.hpp"
 #include "problems/fixture.hpp"
 #include "support/allocations.hpp"
@@ -44,6 +45,19 @@ TEST(Analysis, AllocatesNothingForAMixtureOfExperts) {
                        .schedule = {.sequence = {8, 4}}};
   const std::size_t before = allocations;
   EXPECT_EQ(ops::moe::analyze(layer, {}).problem.inter, 32);
+  EXPECT_EQ(allocations - before, 0);
+}
+
+TEST(Analysis, AllocatesNothingForAttention) {
+  const MlaDecode attention{.q = {address(0), DType::bf16, {3, 1, 16, 576}},
+                            .cache = {address(1), DType::e4m3, {9, 64, 656}},
+                            .page_table = {address(2), DType::i32, {3, 5}},
+                            .lengths = {address(3), DType::i32, {3}},
+                            .out = {address(4), DType::bf16, {3, 1, 16, 512}},
+                            .lse = {address(5), DType::f32, {3, 16, 1}},
+                            .sinks = {address(6), DType::f32, {16}}};
+  const std::size_t before = allocations;
+  EXPECT_EQ(ops::mla::analyze(attention, {}).problem.length, 320);
   EXPECT_EQ(allocations - before, 0);
 }
 

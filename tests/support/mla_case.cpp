@@ -32,7 +32,7 @@ int pages_of(const MlaCase& spec) {
 
 /// Packed keys are filled in as bytes.
 DType filled_type(const MlaCase& spec) {
-  return spec.format == CacheFormat::plain ? spec.dtype
+  return spec.format == CacheFormat::plain  ? spec.dtype
          : spec.format == CacheFormat::e4m3 ? DType::e4m3
                                             : DType::i8;
 }
@@ -171,8 +171,9 @@ std::vector<int> MlaTrial::slots_of(int sequence, int query) const {
   const int first = (has_lists() ? sequence * spec_.queries + query : sequence) * table_width_;
   std::vector<int> slots;
   for (int position = 0; position < spec_.lengths[sequence] - hidden; ++position) {
-    const int slot = has_lists() ? entries_[first + position]
-                                 : entries_[first + position / spec_.page] * spec_.page + position % spec_.page;
+    const int slot = has_lists()
+                         ? entries_[first + position]
+                         : entries_[first + position / spec_.page] * spec_.page + position % spec_.page;
     if (slot >= 0 && slot < pages_ * spec_.page) slots.push_back(slot);
   }
   return slots;
@@ -196,7 +197,8 @@ MlaDecode MlaTrial::operation() const {
 }
 
 Plan MlaTrial::plan() const {
-  return jitgemm::plan(problem(operation(), options()), Target::current(options().runtime), options().runtime);
+  return jitgemm::plan(problem(operation(), options()), Target::current(options().runtime),
+                       options().runtime);
 }
 
 void MlaTrial::set_lengths(const std::vector<int>& lengths) {
@@ -221,11 +223,13 @@ std::vector<double> MlaTrial::results() const {
   const bool is_narrow = spec_.dtype == DType::e4m3;
   const double summing = is_narrow ? 0x1p-12 : 0x1p-20, lost = is_narrow ? 0x1p-18 : 0x1p-25;
   const auto key_at = [&](int slot) {
-    return &keys_[(static_cast<std::size_t>(slot) * spec_.kv_heads + row.head / (spec_.heads / spec_.kv_heads)) *
+    return &keys_[(static_cast<std::size_t>(slot) * spec_.kv_heads +
+                   row.head / (spec_.heads / spec_.kv_heads)) *
                   width()];
   };
   const double* const q =
-      &queries_[((static_cast<std::size_t>(row.sequence) * spec_.queries + row.query) * spec_.heads + row.head) *
+      &queries_[((static_cast<std::size_t>(row.sequence) * spec_.queries + row.query) * spec_.heads +
+                 row.head) *
                 width()];
   const std::vector<int> slots = slots_of(row.sequence, row.query);
   std::vector<double> scores;
@@ -259,7 +263,8 @@ std::vector<double> MlaTrial::results() const {
   const auto failure = [&](const std::string& what, double got, double expected) {
     return ::testing::AssertionFailure()
            << what << " of sequence " << row.sequence << ", query " << row.query << ", head " << row.head
-           << " is " << got << ", not " << expected << "\n" << plan().describe();
+           << " is " << got << ", not " << expected << "\n"
+           << plan().describe();
   };
   const double right_lse = largest + std::log(total);
   if (lse != right_lse && !(std::abs(lse - right_lse) <= score_error)) return failure("lse", lse, right_lse);

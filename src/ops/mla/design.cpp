@@ -26,13 +26,13 @@ int box_keys_of(const MlaProblem& problem, DType element) {
   return is_plain && keys >= kFewest ? keys : 0;
 }
 
-/// The roles share 512 registers, for a thread of each warpgroup. The assembler keeps a wgmma's operands out of
-/// the first 24 and the last 2, so 128 sums take 160.
+/// The roles share 512 registers, for a thread of each warpgroup. The assembler keeps a wgmma's operands out
+/// of the first 24 and the last 2, so 128 sums take 160.
 void divide_registers(Design& design, const MlaProblem& problem) {
   constexpr int kAll = 512, kPerHeldSlab = 16;
   const bool is_fp8 = design.element == DType::e4m3;
   design.summer_registers = is_fp8 ? 184 : 160;
-  design.scorer_registers = std::max(is_fp8 ? 88 : 72, 64 + design.config.held_slabs * kPerHeldSlab);
+  design.scorer_registers = std::max(is_fp8 ? 96 : 72, 64 + design.config.held_slabs * kPerHeldSlab);
   design.producer_registers = kAll - 2 * design.summer_registers - design.scorer_registers;
   // A wider wgmma needs more registers than a thread starts with, which the assembler refuses.
   design.strip_columns = !is_fp8 && problem.keys.latent % 256 == 0 ? 128 : 64;
@@ -61,23 +61,21 @@ const char* why_not_wgmma(const MlaProblem& problem, const Hardware& hardware) {
 }
 
 std::vector<Config> hopper_configs(const MlaProblem& problem) {
+  constexpr int kMostHeldSlabs = 5;  // They leave the producer the registers that it needs.
   std::vector<Config> configs;
   // A producer that expands keys cannot spare the registers for holding queries, and fp8 leaves room enough.
   const bool may_hold = problem.keys.kind == CacheKind::plain && box_keys_of(problem, problem.dtype) > 0;
   for (const int cluster : {1, 2}) {
     for (int held = 0; held <= (may_hold ? 1 : 0); ++held) {
       for (int stages = 2; stages <= HopperAttentionLayout::kMostStages; ++stages) {
-        for (const int stagger : {0, 4, 6, 7}) {
-          // Holding one block back takes a stage, which two cannot spare.
-          if (stagger > 0 && stages == 2) continue;
-          configs.push_back({.is_hopper = 1,
-                             .tile_rows = kernels::kWgmmaRows,
-                             .stages = stages,
-                             .held_slabs = held * std::min(6, kernels::slabs_of(problem.keys.latent, 2)),
-                             .stagger_eighths = stagger,
-                             .cluster = cluster});
-          configs.push_back(configs.back());
-          configs.back().prefetches = 1;
+        for (const int stagger : {0, 4, 6, 8}) {
+          configs.push_back(
+              {.is_hopper = 1,
+               .tile_rows = kernels::kWgmmaRows,
+               .stages = stages,
+               .held_slabs = held * std::min(kMostHeldSlabs, kernels::slabs_of(problem.keys.latent, 2)),
+               .stagger_eighths = stagger,
+               .cluster = cluster});
         }
       }
     }
@@ -101,9 +99,9 @@ std::string Config::to_string() const {
   const auto part = [](char tag, int value, int usual) {
     return value == usual ? "" : fmt::format("-{}{}", tag, value);
   };
-  return fmt::format("{}-{}-s{}{}{}{}{}{}", is_hopper != 0 ? "wgmma" : "mma", tile_rows, stages,
+  return fmt::format("{}-{}-s{}{}{}{}{}", is_hopper != 0 ? "wgmma" : "mma", tile_rows, stages,
                      part('q', held_slabs, 0), part('g', stagger_eighths, 0), part('c', cluster, 1),
-                     part('b', blocks_per_sm, 1), part('p', prefetches, 0));
+                     part('b', blocks_per_sm, 1));
 }
 
 Design::Design(const MlaProblem& problem, const Hardware& hardware, const Config& its_config)

@@ -42,7 +42,7 @@ constexpr std::string_view kAttentionMembers = R"(
 
 constexpr std::string_view kHopperMembers = R"(  static constexpr int kBoxKeys = {}, kCluster = {};
   static constexpr int kHeldSlabs = {}, kStaggerEighths = {}, kStripColumns = {};
-  static constexpr int kProducerRegisters = {}, kScorerRegisters = {}, kSummerRegisters = {}, kPrefetches = {};
+  static constexpr int kProducerRegisters = {}, kScorerRegisters = {}, kSummerRegisters = {};
 )";
 
 struct Text {
@@ -86,7 +86,7 @@ Program attention_program(const MlaProblem& problem, const Design& design) {
 
   text.members += fmt::format(fmt::runtime(kHopperMembers), design.box_keys, config.cluster,
                               config.held_slabs, config.stagger_eighths, design.strip_columns,
-                              design.producer_registers, design.scorer_registers, design.summer_registers, config.prefetches);
+                              design.producer_registers, design.scorer_registers, design.summer_registers);
   const std::string_view type = name_of(design.element);
   std::vector<WgmmaShape> shapes{{type, type, design.block_keys, true}};
   if (design.strip_columns != design.block_keys) shapes.push_back({type, type, design.strip_columns});
