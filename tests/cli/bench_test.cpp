@@ -180,6 +180,13 @@ INSTANTIATE_TEST_SUITE_P(
          R"("tokens": 20, "dtype": "f16", "w1_order": "permuted_16", "w2_order": "permuted_32", "expert_map": 6)",
          R"("tokens": 3, "gating": "interleaved", "activation": "clamped_swiglu", "w1_bias": true, "weight_on_input": true)"})));
 
+INSTANTIATE_TEST_SUITE_P(
+    Mla, BenchAccepts,
+    ::testing::ValuesIn(each_with(R"("op": "mla_decode", "batch": 3, "heads": 4, "length": 150)",
+                                  {R"("queries": 3, "varied": true)", R"("dtype": "e4m3", "page": 16)",
+                                   R"("cache": "packed", "sparse": true, "queries": 2)",
+                                   R"("kv_heads": 2, "access": "aligned")", R"("access": "strided")"})));
+
 INSTANTIATE_TEST_SUITE_P(Dual, BenchAccepts,
                          ::testing::ValuesIn(each_with(
                              R"("op": "dual_gemm", "m": 40, "n": 256, "k": 256)",
@@ -250,6 +257,15 @@ TEST_F(BenchOnDevice, TheCheckCatchesAWrongLayer) {
   };
   EXPECT_TRUE(catches(R"("dtype": "bf16")", R"(, "activation": "gelu")"));
   EXPECT_TRUE(catches(R"("dtype": "e4m3", "scaling": "block")", R"(, "weight_on_input": true)"));
+}
+
+TEST_F(BenchOnDevice, TheCheckCatchesAttentionThatSeesAHiddenKey) {
+  const auto with = [](bool causal) {
+    return Problem::parse(fmt::format(
+        R"({{"op": "mla_decode", "batch": 2, "queries": 2, "heads": 4, "length": 100, "causal": {}}})",
+        causal));
+  };
+  EXPECT_FALSE(deviation(with(true), with(false)).is_within_bound());
 }
 
 TEST(BenchMoe, RoutesTokensToDistinctExpertsWithTheSkewAskedFor) {

@@ -270,7 +270,7 @@ TEST_P(Example, GetsTheRightResult) {
 }
 
 INSTANTIATE_TEST_SUITE_P(Each, Example,
-                         ::testing::Values("gemm", "fp8", "grouped", "swiglu", "soft_cap", "moe"),
+                         ::testing::Values("gemm", "fp8", "grouped", "swiglu", "soft_cap", "moe", "mla"),
                          [](const auto& test) { return test.param; });
 
 TEST_F(CommandTest, BenchReportsABadRowAndGoesOn) {

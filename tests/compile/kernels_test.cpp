@@ -200,5 +200,27 @@ INSTANTIATE_TEST_SUITE_P(AroundExperts, Kernels,
                                             ::testing::ValuesIn(kAroundExperts)),
                          name_from_family);
 
+constexpr std::array kAttention{
+    Family{"bf16", R"("op": "mla_decode", "batch": "1..256", "heads": [16, 128], "length": 4096)"},
+    Family{"f16",
+           R"("op": "mla_decode", "batch": 64, "queries": 3, "heads": 40, "kv_heads": 2, "length": 4096,
+                     "dtype": "f16", "page": 16)"},
+    Family{"e4m3", R"("op": "mla_decode", "batch": 64, "heads": [16, 128], "length": 4096, "dtype": "e4m3")"},
+    Family{"single_keys", R"("op": "mla_decode", "batch": 64, "heads": 128, "length": 4096, "page": 1)"},
+    Family{
+        "sparse_e4m3",
+        R"("op": "mla_decode", "batch": 64, "heads": 128, "length": 2048, "dtype": "e4m3", "sparse": true)"},
+    Family{"sparse_packed",
+           R"("op": "mla_decode", "batch": 64, "queries": 2, "heads": [16, 128], "length": 2048,
+                               "cache": "packed", "sparse": true)"},
+    Family{"strided", R"("op": "mla_decode", "batch": 64, "heads": 16, "length": 4096, "access": "strided")"},
+    Family{"append", R"("op": "mla_append", "tokens": "1..16384", "cache": "packed")"},
+};
+
+INSTANTIATE_TEST_SUITE_P(Mla, Kernels,
+                         ::testing::Combine(::testing::Values("h100", "a100"),
+                                            ::testing::ValuesIn(kAttention)),
+                         name_from_family);
+
 }  // namespace
 }  // namespace jitgemm::testing

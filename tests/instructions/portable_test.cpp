@@ -136,6 +136,10 @@ extern "C" __global__ void math(const __grid_constant__ Params p) {
     case 8: result = bit_cast<unsigned>(ptx::fast_reciprocal(x)); break;
     case 9: result = ptx::bits_of(x); break;
     case 10: result = ptx::max_of_halves(bits, p.arguments[1]); break;
+    case 11: result = bit_cast<unsigned>(ptx::fast_log2(x)); break;
+    case 12: result = bit_cast<unsigned>(ptx::larger(x, y)); break;
+    case 13: result = ptx::multiply_bf16_pairs(bits, p.arguments[1]); break;
+    case 14: result = ptx::permute_bytes(p.arguments[1], p.arguments[2], bits); break;
   }
   ptx::store_global(p.out + ptx::thread_index(), result);
 }
@@ -153,7 +157,11 @@ enum Function : std::uint8_t {
   kExp2,
   kReciprocal,
   kBitsOf,
-  kMaxOfHalves
+  kMaxOfHalves,
+  kLog2,
+  kLarger,
+  kMultiplyBf16Pairs,
+  kPermuteBytes
 };
 
 constexpr float kInfinity = std::numeric_limits<float>::infinity();
@@ -309,6 +317,22 @@ TEST_F(Portable, HalvesAreComparedApartAndUnsigned) {
             (Words{0x40002000, 0x40002001, 0xFFFF2000, 0x40018000}));
 }
 
+TEST_F(Portable, LargerIgnoresNan) {
+  EXPECT_EQ(apply(kLarger, bits({-kInfinity, 3, kNan}), 2), bits({2, 3, 2}));
+}
+
+// The low halves are multiplied by 2^120, and the high ones by 1.5.
+TEST_F(Portable, Bf16PairsKeepSubnormalsAndSignsAndRoundToEven) {
+  EXPECT_EQ(apply(kMultiplyBf16Pairs, {0x3F810010, 0x3F838000}, std::bit_cast<float>(0x3FC07B80)),
+            (Words{0x3FC23B00, 0x3FC48000}));
+}
+
+TEST_F(Portable, PermutingPicksBytesOrTheirSigns) {
+  EXPECT_EQ(apply(kPermuteBytes, {0x6420, 0x0157, 0x9180}, std::bit_cast<float>(0x44332281),
+                  std::bit_cast<float>(0x08776655)),
+            (Words{0x77553381, 0x81226608, 0x0022FF81}));
+}
+
 TEST_F(Portable, OnlyMultiplyAddFuses) {
   constexpr float kX = 1 + 0x1p-13F;  // Its square has a 2^-26, which a float has no room for.
   EXPECT_EQ(apply(kMultiplyAdd, bits({kX}), kX, -1), bits({0x1p-12F + 0x1p-26F}));
@@ -318,11 +342,13 @@ TEST_F(Portable, OnlyMultiplyAddFuses) {
 TEST_F(Portable, ApproximateFunctionsKeepTheirBounds) {
   expect_within_ulps(kExp2, {0, 0.5F, -3.25F, 100}, {1, std::numbers::sqrt2_v<float>, 0.105112052F, 0x1p100F},
                      2);
+  expect_within_ulps(kLog2, {8, 10, 0.1F, 0x1p100F}, {3, 3.32192809F, -3.32192809F, 100}, 2);
   expect_within_ulps(kReciprocal, {1, 3, -7, 1e20F}, {1, 0.333333333F, -0.142857143F, 1e-20F}, 1);
 }
 
 TEST_F(Portable, ApproximateFunctionsFlushSubnormals) {
   EXPECT_EQ(apply(kExp2, bits({-130, -kInfinity, 200})), bits({0, 0, kInfinity}));
+  EXPECT_EQ(apply(kLog2, bits({0, 0x1p-127F})), bits({-kInfinity, -kInfinity}));
   EXPECT_EQ(apply(kReciprocal, bits({0x1p127F, kInfinity, -0x1p-127F})), bits({0, 0, -kInfinity}));
 }
 

@@ -16,7 +16,7 @@ constexpr unsigned kImageBytes = 24576;
 // p.in is an image of shared memory. The arguments are, for each operand, the two halves of its descriptor
 // and what each step adds to it, and then the number of steps.
 Program program() {
-  constexpr std::array<ops::WgmmaShape, 9> kShapes{{{"bf16", "bf16", 128},
+  constexpr std::array<ops::WgmmaShape, 9> kShapes{{{"bf16", "bf16", 128, true},
                                                     {"bf16", "bf16", 8},
                                                     {"f16", "f16", 128},
                                                     {"tf32", "tf32", 128},
@@ -26,7 +26,8 @@ Program program() {
                                                     {"e4m3", "e5m2", 8},
                                                     {"e5m2", "e4m3", 8}}};
   return rig_program("wgmma_instructions", R"(
-template <class Left, class Sum, int kColumns, bool kTransposeLeft, bool kTransposeRight, class Right = Left>
+template <class Left, class Sum, int kColumns, bool kTransposeLeft, bool kTransposeRight, class Right = Left,
+          bool kLeftInRegisters = false>
 JITGEMM_DEVICE void multiply(const Params& p) {
   const unsigned thread = ptx::thread_index();
   for (unsigned i = thread; i < 24576 / 4; i += 128) ptx::store_shared(ptx::shared_base() + i * 4, ptx::load_global(p.in + i));
@@ -44,10 +45,22 @@ JITGEMM_DEVICE void multiply(const Params& p) {
   for (unsigned step = 0; step < a[6]; ++step) {
     const unsigned long left = static_cast<unsigned long>(a[0]) << 32 | (a[1] + base + step * a[2]);
     const unsigned long right = static_cast<unsigned long>(a[3]) << 32 | (a[4] + base + step * a[5]);
-    ptx::wgmma_fence();
-    ptx::Wgmma<Left, Right, kColumns>::template start<kTransposeLeft, kTransposeRight>(sums, left, right, step > 0);
+    if constexpr (kLeftInRegisters) {
+      // A lane has a word of the 16 bytes at each of (row, row + 8) x (first, second half of the step).
+      Words<4> words;
+#pragma unroll
+      for (unsigned i = 0; i < 4; ++i) {
+        const unsigned row = thread / 32 * 16 + thread % 32 / 4 + i % 2 * 8, chunk = (2 * step + i / 2) ^ row % 8;
+        words.values[i] = ptx::load_shared<unsigned>(ptx::shared_base() + row * 128 + chunk * 16 + thread % 4 * 4);
+      }
+      ptx::wgmma_fence();
+      ptx::Wgmma<Left, Right, kColumns>::template start<kTransposeRight>(sums, words, right, step > 0);
+    } else {
+      ptx::wgmma_fence();
+      ptx::Wgmma<Left, Right, kColumns>::template start<kTransposeLeft, kTransposeRight>(sums, left, right, step > 0);
+    }
     ptx::wgmma_commit();
-    ptx::wgmma_wait<1>();
+    ptx::wgmma_wait<kLeftInRegisters ? 0 : 1>();
   }
   ptx::wgmma_wait<0>();
 #pragma unroll
@@ -58,6 +71,7 @@ JITGEMM_DEVICE void multiply(const Params& p) {
 }
 
 extern "C" __global__ void bf16(const __grid_constant__ Params p) { multiply<Bf16, float, 128, false, false>(p); }
+extern "C" __global__ void held(const __grid_constant__ Params p) { multiply<Bf16, float, 128, false, false, Bf16, true>(p); }
 extern "C" __global__ void narrow(const __grid_constant__ Params p) { multiply<Bf16, float, 8, false, false>(p); }
 extern "C" __global__ void f16(const __grid_constant__ Params p) { multiply<F16, float, 128, false, false>(p); }
 extern "C" __global__ void tf32(const __grid_constant__ Params p) { multiply<Tf32, float, 128, false, false>(p); }
@@ -186,6 +200,10 @@ TEST_F(Wgmma, LosesSmallFp8ProductsBesideALargeSum) {
   }
   EXPECT_EQ(multiply("e4m3", image, layout, layout, 128),
             Words(std::size_t{64} * 128, float_bits(256 * 256)));
+}
+
+TEST_F(Wgmma, TakesItsLeftOperandFromRegisters) {
+  expect_product("held", kBf16, kDepthMajor[0], kDepthMajor[0]);
 }
 
 TEST_F(Wgmma, MayBeEightColumnsWide) { expect_product("narrow", kBf16, kDepthMajor[0], kDepthMajor[0], 8); }

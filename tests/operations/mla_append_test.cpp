@@ -95,8 +95,8 @@ TEST_P(MlaAppendTo, TakesOtherShapesAndStrides) {
 constexpr std::array kFormatNames{"plain", "e4m3", "packed"};
 INSTANTIATE_TEST_SUITE_P(, MlaAppendTo,
                          ::testing::Values(CacheFormat::plain, CacheFormat::e4m3, CacheFormat::packed),
-                         [](const auto& info) {
-                           return kFormatNames.at(static_cast<std::size_t>(info.param));
+                         [](const auto& test) {
+                           return kFormatNames.at(static_cast<std::size_t>(test.param));
                          });
 
 }  // namespace

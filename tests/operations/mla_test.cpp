@@ -167,8 +167,8 @@ TEST_P(Mla, IsRightWithEveryKernelThatCanBeChosen) {
   }
 }
 
-INSTANTIATE_TEST_SUITE_P(, Mla, ::testing::Values(Engine::wgmma, Engine::mma), [](const auto& info) {
-  return info.param == Engine::wgmma ? "hopper" : "portable";
+INSTANTIATE_TEST_SUITE_P(, Mla, ::testing::Values(Engine::wgmma, Engine::mma), [](const auto& test) {
+  return test.param == Engine::wgmma ? "hopper" : "portable";
 });
 
 TEST(MlaCall, TakesAnyStrideAndAlignment) {

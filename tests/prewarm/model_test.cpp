@@ -96,6 +96,25 @@ TEST_F(Model, LatentAttention) {
   EXPECT_THAT(products(kDeepSeek, R"("q_lora_rank": null)"), HasSubstr("kv_a 576x7168; q 24576x7168; "));
 }
 
+TEST_F(Model, LatentAttentionDecodesFromTheCacheThatIsNamed) {
+  nlohmann::json named = entries(kDeepSeek, "", "--tp 8 --max-tokens 100");
+  EXPECT_EQ(named["attention"], nlohmann::json::parse(R"({"op": "mla_decode", "name": "attention",
+      "batch": "1..100", "queries": 1, "heads": 16, "length": 4096, "dtype": "bf16",
+      "cache": "plain", "latent": 512, "rope": 64, "page": 64})"));
+  EXPECT_EQ(named["append"]["tokens"], "1..100");
+
+  named = entries(kDeepSeek, "", "--kv-cache e4m3 --page-size 16 --max-queries 2 --max-tokens 100");
+  EXPECT_EQ(named["attention_e4m3"]["dtype"], "e4m3");
+  EXPECT_EQ(named["attention"]["queries"], 2);
+  EXPECT_EQ(named["attention"]["batch"], "1..50");
+  for (const char* name : {"attention", "attention_e4m3", "append"}) {
+    EXPECT_EQ(named[name]["cache"], "e4m3") << name;
+    EXPECT_EQ(named[name]["page"], 16) << name;
+  }
+  EXPECT_THAT(list(kDeepSeek, R"("kv_lora_rank": 1024)", "").errors,
+              AllOf(HasSubstr("mla_decode cannot run"), HasSubstr("the latent width is 1024")));
+}
+
 TEST_F(Model, ExpertsHaveRoomForEveryRoutedToken) {
   nlohmann::json named = entries(kQwenMoe, R"("num_experts_per_tok": 8)", "--max-tokens 100");
   EXPECT_EQ(named["expert_down_masked"]["m"], "1..100");

@@ -217,6 +217,27 @@ class Lister {
     add_unquantized({"absorbed_k", kv_rank, plain, fmt::format(R"(, "batch": {}, "layout": "nn")", heads)});
     add_unquantized({"absorbed_v", value, kv_rank, fmt::format(R"(, "batch": {})", heads)});
     add_partial_sum("output", heads * value, bias);
+    add_or_warn("mla_decode cannot run this attention", [&] { add_decoding(heads, kv_rank, rotary); });
+  }
+
+  void add_decoding(std::int64_t heads, std::int64_t latent, std::int64_t rope) {
+    const std::string keys = fmt::format(R"("cache": "{}", "latent": {}, "rope": {}, "page": {})",
+                                         serving_.kv_cache, latent, rope, serving_.page_size);
+    const auto add_attention = [&](const char* name, int queries, const std::string& types) {
+      // The length only says what is typical. Any other is served by the same kernels.
+      result_.sets.push_back(ProblemSet::parse(fmt::format(
+          R"({{"op": "mla_decode", "name": "{}", "batch": "1..{}", "queries": {}, "heads": {}, "length": 4096, {}, {}}})",
+          name, serving_.max_tokens / queries, queries, heads, types, keys)));
+    };
+    for (int queries = 1; queries <= std::min(serving_.max_queries, serving_.max_tokens); ++queries) {
+      if (serving_.kv_cache == "e4m3")
+        add_attention("attention_e4m3", queries, fmt::format(R"("dtype": "e4m3", "out": "{}")", dtype_));
+      if (serving_.kv_cache != "e4m3" || dtype_ == "bfloat16")
+        add_attention("attention", queries, fmt::format(R"("dtype": "{}")", dtype_));
+    }
+    result_.sets.push_back(ProblemSet::parse(
+        fmt::format(R"({{"op": "mla_append", "name": "append", "tokens": "1..{}", "dtype": "{}", {}}})",
+                    serving_.max_tokens, dtype_, keys)));
   }
 
   void add_gated(const std::string& prefix, std::int64_t width, bool bias = false) {

@@ -17,6 +17,10 @@ struct Serving {
   int max_tokens = 0;
   /// The type of quantised weights' scales, which no config states.
   std::string weight_scale = "f32";
+  /// Of latent attention: the format and the pages of its cache, and the most tokens of a sequence in a step.
+  std::string kv_cache = "plain";
+  int page_size = 64;
+  int max_queries = 1;
 };
 
 struct ModelProblems {

@@ -21,10 +21,14 @@ constexpr int kDefaultMaxTokens = 16384;
 
 std::vector<ProblemSet> sets_of_model(const Arguments& arguments, const std::string& path) {
   if (has_problems(arguments)) refuse("--model takes the place of problems and files; give one or the other");
+  const Serving usual;
   const Serving serving = {.tensor_parallel = arguments.integer("--tp").value_or(1),
                            .expert_parallel = arguments.integer("--ep").value_or(1),
                            .max_tokens = arguments.integer("--max-tokens").value_or(kDefaultMaxTokens),
-                           .weight_scale = arguments.text("--weight-scale").value_or(Serving().weight_scale)};
+                           .weight_scale = arguments.text("--weight-scale").value_or(usual.weight_scale),
+                           .kv_cache = arguments.text("--kv-cache").value_or(usual.kv_cache),
+                           .page_size = arguments.integer("--page-size").value_or(usual.page_size),
+                           .max_queries = arguments.integer("--max-queries").value_or(usual.max_queries)};
   ModelProblems model = problems_of(ModelConfig(path), serving);
   for (const std::string& warning : model.warnings) fmt::print(stderr, "jitgemm: warning: {}\n", warning);
   return std::move(model.sets);
@@ -32,7 +36,7 @@ std::vector<ProblemSet> sets_of_model(const Arguments& arguments, const std::str
 
 std::vector<ProblemSet> sets_of(const Arguments& arguments) {
   if (const auto path = arguments.text("--model")) return sets_of_model(arguments, *path);
-  for (const char* flag : {"--tp", "--ep", "--weight-scale"}) {
+  for (const char* flag : {"--tp", "--ep", "--weight-scale", "--kv-cache", "--page-size", "--max-queries"}) {
     if (arguments.has(flag)) refuse("{} says how a model is served, so it needs --model", flag);
   }
   const std::optional<int> max_tokens = arguments.integer("--max-tokens");
@@ -155,6 +159,14 @@ Command prewarm_command() {
            .help = "The type of a quantised model's weight scales (default f32)",
            .value = "TYPE",
            .choices = {"f32", "bf16", "f16", "e8m0"}},
+          {.name = "--kv-cache",
+           .help = "The format of latent attention's cache (default plain: the model's type)",
+           .value = "FORMAT",
+           .choices = {"plain", "e4m3", "packed"}},
+          {.name = "--page-size", .help = "The keys in a page of that cache (default 64)", .value = "N"},
+          {.name = "--max-queries",
+           .help = "The most tokens that a sequence decodes in one step (default 1)",
+           .value = "N"},
           {.name = "--max-tokens",
            .help = "Cover every M from 1 to N (default: 16384 for a model, else M as given)",
            .value = "N"},

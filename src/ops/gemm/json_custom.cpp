@@ -98,7 +98,7 @@ void write_custom(const GemmProblem& problem, const GemmProblem& packed, Fields&
     const Form& form = form_of(problem, slot);
     std::string tensor = fmt::format("{}:{}", operand_name(problem, slot), name_of(form.dtype));
     if (form.layout != problem.out.layout)
-      tensor += ":" + write_value(kLayoutKey, static_cast<int>(form.layout));
+      tensor += fmt::format(":{}", write_value(kLayoutKey, static_cast<int>(form.layout)));
     if (form != form_of(packed, slot)) tensor += form.aligned ? ":aligned" : ":unaligned";
     (slot.is_output() ? outputs : inputs).push_back(tensor);
   }

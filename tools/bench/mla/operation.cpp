@@ -170,7 +170,7 @@ class MlaOperation final : public Operation {
     const std::int64_t first = offset_of(operands_[kQ], row);
     const double scale = 1 / std::sqrt(static_cast<double>(width()));
     std::vector<double> weights;
-    double largest_magnitude = 0;
+    double score_error = 0;
     for (const std::int64_t key : keys) {
       double score = 0;
       double magnitude = 0;
@@ -180,10 +180,13 @@ class MlaOperation final : public Operation {
         magnitude += std::abs(product);
       }
       weights.push_back(std::exp(score));
-      largest_magnitude = std::max(largest_magnitude, magnitude);
+      // An fp8 instruction cuts each of its 32 terms to 14 bits of the sum. Where they agree in sign, as in a
+      // large score, those losses add up.
+      score_error =
+          std::max(score_error, is_fp8(dtype) ? (1 + magnitude) * 0x1p-12 + std::abs(score) * 32 * 0x1p-13
+                                              : (1 + magnitude) * 0x1p-19);
     }
     const double total = std::accumulate(weights.begin(), weights.end(), 0.0);
-    const double score_error = (1 + largest_magnitude) * (is_fp8(dtype) ? 0x1p-12 : 0x1p-19);
     reference.samples.push_back(
         {{kLse, {sequence, head, query}}, {std::log(total), keys.empty() ? 0 : score_error}});
     for (std::int64_t column = head % kColumnStep; column < latent(); column += kColumnStep) {
