@@ -21,8 +21,7 @@ struct MlaDecode {
   Input cache = {};
   /// [batch, most pages of a sequence], of i32.
   Input page_table = {};
-  /// [batch], of i32: each sequence's keys, the queries' own included. With `indices` it is optional, and
-  /// counts the entries of each list that are used.
+  /// [batch], of i32: each sequence's keys, the queries' own included.
   Input lengths = {};
   /// [batch, queries, heads, latent], of q's type, or bf16 or f16 if that is e4m3.
   Output out = {};
@@ -32,9 +31,11 @@ struct MlaDecode {
   std::optional<float> scale = {};
   /// The queries are the sequence's last tokens, and none sees a later one. Index lists ignore it.
   bool causal = true;
-  /// [batch, queries, entries], of i32, in place of `page_table`: the keys that each query sees, as
-  /// page * page size + offset. An entry outside the cache, such as -1, is skipped.
+  /// [batch, queries, entries], of i32, in place of `page_table` and `lengths`: the keys that each query
+  /// sees, as page * page size + offset. An entry outside the cache, such as -1, is skipped.
   Input indices = {};
+  /// [batch], of i32: how many entries of each of a sequence's lists are used. The default is all.
+  Input index_counts = {};
   /// [heads], of f32: one more score in each row's softmax, whose value is zero. `lse` leaves it out.
   Input sinks = {};
   /// What the stored values of `q` and of `cache` are multiplied by.
@@ -48,6 +49,7 @@ struct MlaDecode {
 /// Writes tokens' keys into the cache.
 struct MlaAppend {
   /// [tokens, KV heads, latent] and [tokens, KV heads, rope], of bf16 or f16. A single KV head needs no axis.
+  /// Keys without a RoPE part need no `rope`.
   Input latent = {};
   Input rope = {};
   /// [tokens], of i32: each token's page * page size + offset. One outside the cache, such as -1, is skipped.

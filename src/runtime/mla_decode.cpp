@@ -21,7 +21,7 @@ auto pointers_of(const Call& call, const Launch& launch) {
        {"q", params.q.data},
        {"cache", params.cache.data},
        {call.problem.sparse ? "indices" : "page_table", params.table.data},
-       {"lengths", params.lengths.data},
+       {call.problem.sparse ? "index_counts" : "lengths", params.lengths.data},
        {"lse", params.output.lse.data},
        {"sinks", params.output.sinks.data},
        {"q_scale", params.q_scale.device},

@@ -64,7 +64,13 @@ std::vector<double> stored_key(const AppendCase& spec, std::vector<double> featu
   MlaAppend operation{.latent = latent.view(), .slots = slot_tensor.view(), .cache = cache.view()};
   if (spec.rope > 0) operation.rope = rope.view();
   if (!is_plain) operation.cache.dtype = DType::e4m3;
-  if (spec.format == CacheFormat::e4m3) operation.cache_scale = kCacheScale;
+  Tensor scale(DType::f32, {1});
+  scale.fill([] { return kCacheScale; });
+  if (spec.format == CacheFormat::e4m3) {
+    operation.cache_scale = spec.dtype == DType::f16
+                                ? Scalar::on_device(static_cast<const float*>(scale.view().data))
+                                : kCacheScale;
+  }
   spec.options.runtime = &shared_runtime();
   mla_append(operation, {}, spec.options);
 

@@ -1,4 +1,7 @@
 // What mla_decode() computes, on each kernel.
+#include <algorithm>
+#include <cmath>
+
 #include "operations/contract.hpp"
 #include "support/dice.hpp"
 #include "support/mla_case.hpp"
@@ -63,6 +66,20 @@ TEST_P(Mla, IsNotChangedByDeadSlots) {
     const std::vector<double> among_nans = results_of(spec);
     spec.dead_is_zero = true;
     EXPECT_TRUE(results_of(spec) == among_nans);
+  }
+}
+
+TEST_P(Mla, PassesOnANanInALiveKeyToItsOwnSequence) {
+  for (MlaCase spec : formats()) {
+    spec.lengths = {130, 5};
+    spec.has_nan_key = true;
+    spec.splits = spec.dtype == f16 ? 1 : 2;
+    const MlaTrial trial(here(spec));
+    trial.run();
+    const std::vector<double> out = trial.out().read();
+    const auto is_nan = [](double value) { return std::isnan(value); };
+    EXPECT_TRUE(std::all_of(out.begin(), out.begin() + std::ssize(out) / 2, is_nan));
+    EXPECT_TRUE(std::none_of(out.begin() + std::ssize(out) / 2, out.end(), is_nan));
   }
 }
 
@@ -179,6 +196,9 @@ TEST(MlaCall, TakesAnyStrideAndAlignment) {
 
 TEST(MlaCall, TakesWidthsThatWgmmaDoesNot) {
   EXPECT_TRUE(is_right({.latent = 192, .rope = 48}));
+  for (const int latent : {128, 256, 384})
+    EXPECT_TRUE(is_right({.latent = latent, .format = CacheFormat::packed, .storage = kAlignedRows}))
+        << latent;
   EXPECT_TRUE(is_right({.heads = 64, .rope = 128, .format = CacheFormat::packed}));
 }
 

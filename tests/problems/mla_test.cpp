@@ -70,9 +70,10 @@ TEST_F(Attention, RefusesShapesThatDoNotFit) {
 
 TEST_F(Attention, RefusesTypesThatDoNotFit) {
   EXPECT_THAT(refusal(call.cache.dtype, DType::f16), HasSubstr("cache is f16"));
+  EXPECT_THAT(refusal(call.q.dtype, DType::e4m3), HasSubstr("it must be e4m3"));
   EXPECT_THAT(refusal(call.out.dtype, DType::f16), HasSubstr("out is f16"));
   EXPECT_THAT(refusal(call.lengths.dtype, DType::f32), HasSubstr("must be i32"));
-  EXPECT_THAT(refusal([&] { call.q.dtype = call.cache.dtype = DType::f32; }), HasSubstr("q is f32"));
+  EXPECT_THAT(refusal(call.q.dtype, DType::f32), HasSubstr("q is f32"));
   call.cache.dtype = DType::e4m3;
   EXPECT_THAT(refusal([&] { call.q.dtype = call.out.dtype = DType::f16; }), HasSubstr("with an e4m3 cache"));
   call.cache.shape[2] = 656;
@@ -82,7 +83,14 @@ TEST_F(Attention, RefusesTypesThatDoNotFit) {
 TEST_F(Attention, RefusesWhatIsMissingOrOutOfRange) {
   EXPECT_THAT(refusal(call.page_table, {}), HasSubstr("both missing"));
   EXPECT_THAT(refusal(call.indices, {address(5), DType::i32, {3, 2, 8}}), HasSubstr("both given"));
-  EXPECT_THAT(refusal(call.lengths, {}), HasSubstr("lengths"));
+  EXPECT_THAT(refusal(call.lengths, {}), HasSubstr("lengths is missing"));
+  EXPECT_THAT(refusal(call.out, {}), HasSubstr("out is missing"));
+  EXPECT_THAT(refusal(call.index_counts, call.lengths), HasSubstr("it goes with indices"));
+  EXPECT_THAT(refusal([&] {
+                call.page_table = {};
+                call.indices = {address(5), DType::i32, {3, 2, 8}};
+              }),
+              HasSubstr("give index_counts"));
   EXPECT_THAT(refusal(call.splits, -1), HasSubstr("splits is -1"));
   EXPECT_THAT(refusal(call.scale, NAN), HasSubstr("must be finite"));
   EXPECT_THAT(refusal(call.page_table, {address(2), DType::i32, {3, 1 << 25}, {0, 0}}),
@@ -126,6 +134,31 @@ TEST(AttentionPlan, NamesWhatATargetLacks) {
   EXPECT_THAT(error_on("h100", R"("engine": "wgmma", "latent": 192)"), HasSubstr("multiple of 128"));
 }
 
+TEST(AttentionPlan, LeavesTuningNoChoiceThatWouldBreakBatchInvariance) {
+  const auto configs_at = [](int batch) {
+    std::vector<std::string> configs;
+    for (const Plan& one : candidates(Problem::parse(R"({"op": "mla_decode", "heads": 16, "length": 512,
+        "batch_invariant": true, "batch": )" + std::to_string(batch) +
+                                                     "}"),
+                                      Target::parse("h100"), 8, &bare_runtime()))
+      configs.push_back(one.config());
+    return configs;
+  };
+  EXPECT_THAT(configs_at(1), ElementsAre(configs_at(500).at(0)));
+}
+
+TEST(AttentionPlan, IsPrewarmedWithEnoughWorkspaceForAWiderTable) {
+  const auto entry = [](const std::string& sizes) {
+    return R"({"op": "mla_decode", "heads": 128, )" + sizes + "}";
+  };
+  const Target target = Target::parse("h100");
+  EXPECT_GE(prewarm({ProblemSet::parse(entry(R"("batch": "1..2", "length": 64)"))}, target,
+                    {.runtime = &bare_runtime(), .check_only = true})
+                .workspace_bytes,
+            plan(Problem::parse(entry(R"("batch": 1, "length": 163840)")), target, &bare_runtime())
+                .workspace_bytes());
+}
+
 class Append : public CallTest<MlaAppend, mla_append> {
  protected:
   Append() {
@@ -151,6 +184,8 @@ TEST_F(Append, RefusesWhatDoesNotFit) {
   EXPECT_THAT(refusal(call.cache_scale, 2), HasSubstr("not packed"));
   call.cache.shape[2] = 576;
   EXPECT_THAT(refusal(call.cache_scale, 0), HasSubstr("not zero"));
+  EXPECT_THAT(refusal(call.cache_scale, Scalar::on_device(static_cast<const float*>(call.cache.data))),
+              HasSubstr("overlap"));
 }
 
 }  // namespace

@@ -5,6 +5,7 @@
 #include <cstring>
 #include <limits>
 #include <numeric>
+#include <utility>
 
 #include "base/math.hpp"
 
@@ -49,7 +50,7 @@ std::vector<double> fill_from(Tensor& tensor, const Values& values) {
 
 }  // namespace
 
-std::vector<std::byte> pack_key(std::span<double> features, int latent) {
+std::vector<std::byte> pack_key(std::span<double> features, int latent, bool power_of_two) {
   std::vector<std::byte> bytes;
   const auto put = [&](DType dtype, double value) {
     const std::uint32_t bits = encode(dtype, value);
@@ -57,13 +58,15 @@ std::vector<std::byte> pack_key(std::span<double> features, int latent) {
     std::memcpy(&bytes[bytes.size() - size_of(dtype)], &bits, size_of(dtype));
     return decode(dtype, bits);
   };
+  const auto in_bf16 = [](double value) { return decode(DType::bf16, encode(DType::bf16, value)); };
   std::vector<double> scales;
   for (int first = 0; first < latent; first += kScaleBlock) {
     const std::span<double> block = features.subspan(first, kScaleBlock);
     double largest = 0;
     for (const double value : block) largest = std::max(largest, std::abs(value));
-    const double scale = std::exp2(std::ceil(std::log2(std::max(largest / 448, 1e-4))));
-    for (double& value : block) value = put(DType::e4m3, value / scale) * scale;
+    const double least = std::max(largest / 448, 1e-4);
+    const double scale = power_of_two ? std::exp2(std::ceil(std::log2(least))) : static_cast<float>(least);
+    for (double& value : block) value = in_bf16(put(DType::e4m3, value / scale) * in_bf16(scale));
     scales.push_back(scale);
   }
   for (const double scale : scales) put(DType::f32, scale);
@@ -86,7 +89,7 @@ MlaTrial::MlaTrial(MlaCase spec)
            {batch_, spec_.queries, spec_.heads, spec_.latent}, spec_.storage),
       lse_(DType::f32, {batch_, spec_.heads, spec_.queries}, spec_.other_storage),
       sinks_(DType::f32, {spec_.heads}, spec_.other_storage),
-      cache_scale_(DType::f32, {1}) {
+      device_scale_(DType::f32, {1}) {
   if (spec_.options.runtime == nullptr) spec_.options.runtime = &shared_runtime();
   has_lists() ? draw_lists() : draw_pages();
   fill_from(table_, entries_);
@@ -94,7 +97,7 @@ MlaTrial::MlaTrial(MlaCase spec)
   draw_queries();
   draw_keys();
   sink_values_ = sinks_.fill([&] { return std::normal_distribution<double>(4, 4)(random_); });
-  cache_scale_.fill([] { return kCacheScale; });
+  device_scale_.fill([&] { return spec_.heads % 8 == 0 ? kCacheScale : kQueryScale; });
 }
 
 void MlaTrial::draw_pages() {
@@ -151,9 +154,10 @@ void MlaTrial::draw_keys() {
     // Each block of a packed key gets a scale of its own.
     for (int i = 0; lives && i < width(); ++i)
       features[i] = std::ldexp(normal(random_), 1 - static_cast<int>((key + i / kScaleBlock) % 4));
+    if (spec_.has_nan_key && std::cmp_equal(key, slots_of(0, 0).front())) features[5] = kNan;
     if (spec_.format != CacheFormat::packed) continue;
     if (lives) {
-      for (const std::byte byte : pack_key(features, spec_.latent))
+      for (const std::byte byte : pack_key(features, spec_.latent, key % 2 == 0))
         bytes.push_back(static_cast<std::int8_t>(byte));
     } else {
       bytes.insert(bytes.end(), stored_width(spec_), spec_.dead_is_zero ? 0 : -1);
@@ -187,11 +191,14 @@ MlaDecode MlaTrial::operation() const {
                       .scale = kScale,
                       .causal = spec_.causal,
                       .q_scale = kQueryScale,
-                      .cache_scale = Scalar::on_device(static_cast<const float*>(cache_scale_.view().data)),
+                      .cache_scale = kCacheScale,
                       .splits = spec_.splits};
+  (spec_.heads % 8 == 0 ? operation.cache_scale : operation.q_scale) =
+      Scalar::on_device(static_cast<const float*>(device_scale_.view().data));
   if (spec_.format == CacheFormat::packed) operation.cache.dtype = DType::e4m3;
   (has_lists() ? operation.indices : operation.page_table) = table_.view();
-  if (spec_.choice != KeyChoice::lists) operation.lengths = lengths_.view();
+  if (spec_.choice != KeyChoice::lists)
+    (has_lists() ? operation.index_counts : operation.lengths) = lengths_.view();
   if (spec_.has_sinks) operation.sinks = sinks_.view();
   return operation;
 }

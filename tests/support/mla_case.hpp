@@ -34,6 +34,8 @@ struct MlaCase {
   bool causal = true, has_sinks = false;
   /// Otherwise every slot that no row sees is NaN.
   bool dead_is_zero = false;
+  /// In the first key of the first sequence.
+  bool has_nan_key = false;
   int splits = 0;
   /// Of q, the cache and out, and then of all else.
   Storage storage = kRows, other_storage = kRows;
@@ -42,7 +44,7 @@ struct MlaCase {
 };
 
 /// The bytes of a packed key. `features` become the values that those stand for.
-std::vector<std::byte> pack_key(std::span<double> features, int latent);
+std::vector<std::byte> pack_key(std::span<double> features, int latent, bool power_of_two = true);
 
 class MlaTrial {
  public:
@@ -80,7 +82,7 @@ class MlaTrial {
   MlaCase spec_;
   std::mt19937 random_;
   int batch_, table_width_, pages_;
-  Tensor q_, cache_, table_, lengths_, out_, lse_, sinks_, cache_scale_;
+  Tensor q_, cache_, table_, lengths_, out_, lse_, sinks_, device_scale_;
   /// Keys are by slot and KV head, and are not scaled.
   std::vector<double> queries_, keys_, sink_values_;
   std::vector<int> entries_;

@@ -45,6 +45,7 @@ std::vector<Operand> AppendProblem::operands() const {
 }
 
 AppendCall analyze(const MlaAppend& operation, const Options& options) {
+  require({{"latent", operation.latent}, {"slots", operation.slots}, {"cache", operation.cache}});
   const CheckedView latent("latent", operation.latent, 2);
   const CheckedView slots("slots", operation.slots, 0);
   const CheckedView cache("cache", operation.cache, 0);
@@ -64,6 +65,10 @@ AppendCall analyze(const MlaAppend& operation, const Options& options) {
   if (!std::isnormal(scale.value)) refuse("cache_scale is {}, but must be finite, and not zero", scale.value);
   if (call.problem.keys.kind != CacheKind::e4m3 && (scale.value != 1 || scale.device != nullptr))
     refuse("cache_scale is given, but only an e4m3 cache that is not packed has one");
+  if (scale.device != nullptr) {
+    const Input on_device{scale.device, DType::f32};
+    refuse_overlap(cache, CheckedView("cache_scale", on_device, 0));
+  }
   call.params = {.latent = part_of_keys(latent, call.problem, cache),
                  .rope = rope ? part_of_keys(*rope, call.problem, cache) : kernels::Strided{},
                  .slots = strided(slots),

@@ -41,6 +41,7 @@ class Analyzer {
         q_(read("q", operation.q)),
         cache_(read("cache", operation.cache)),
         out_("out", operation.out, 0) {
+    check_query_type(q_.dtype);
     if (q_.shape.size() != 4)
       refuse("q has shape {}, but must be [batch, queries, heads, latent + rope]", to_string(q_.shape));
     check_view(out_, out_.dtype, {batch(), queries(), heads(), -1}, "batch, queries, heads, latent");
@@ -99,20 +100,31 @@ class Analyzer {
     if (sparse == is_given(operation_.page_table))
       refuse("page_table and indices are {}, but a call takes one of them",
              sparse ? "both given" : "both missing");
-    std::int64_t length = 0;
-    if (sparse) {
-      call.params.table = read("indices", operation_.indices, DType::i32, {batch(), queries(), -1},
-                               "batch, queries, entries");
-      length = operation_.indices.shape[2];
-    } else {
-      call.params.table =
-          read("page_table", operation_.page_table, DType::i32, {batch(), -1}, "batch, pages");
-      std::swap(call.params.table.strides[1], call.params.table.strides[2]);
-      length = operation_.page_table.shape[1] * call.problem.keys.page;
-    }
+    const std::int64_t length =
+        sparse ? add_lists(call.params) : add_pages(call.params) * call.problem.keys.page;
     call.problem.length = static_cast<std::int32_t>(std::min(length, kMaxSize));
-    if (!sparse || is_given(operation_.lengths))
-      call.params.lengths = read("lengths", operation_.lengths, DType::i32, {batch()}, "batch");
+  }
+
+  /// These return the entries in a row of the table.
+  std::int64_t add_pages(kernels::MlaParams& params) {
+    require({{"lengths", operation_.lengths}});
+    if (is_given(operation_.index_counts)) refuse("index_counts is given, but it goes with indices");
+    params.table = read("page_table", operation_.page_table, DType::i32, {batch(), -1}, "batch, pages");
+    std::swap(params.table.strides[1], params.table.strides[2]);
+    params.lengths = read("lengths", operation_.lengths, DType::i32, {batch()}, "batch");
+    return operation_.page_table.shape[1];
+  }
+
+  std::int64_t add_lists(kernels::MlaParams& params) {
+    if (is_given(operation_.lengths))
+      refuse(
+          "lengths is given, but it goes with page_table; to use only the first entries of indices, give "
+          "index_counts");
+    params.table =
+        read("indices", operation_.indices, DType::i32, {batch(), queries(), -1}, "batch, queries, entries");
+    if (is_given(operation_.index_counts))
+      params.lengths = read("index_counts", operation_.index_counts, DType::i32, {batch()}, "batch");
+    return operation_.indices.shape[2];
   }
 
   void add_factors(kernels::MlaParams& params) {
@@ -157,6 +169,9 @@ class Analyzer {
 
 }  // namespace
 
-Call analyze(const MlaDecode& operation, const Options& options) { return Analyzer(operation).run(options); }
+Call analyze(const MlaDecode& operation, const Options& options) {
+  require({{"q", operation.q}, {"cache", operation.cache}, {"out", operation.out}});
+  return Analyzer(operation).run(options);
+}
 
 }  // namespace jitgemm::ops::mla

@@ -118,7 +118,7 @@ Estimate estimate(const MlaProblem& problem, const Hardware& hardware, const Des
                            design.block_keys * key_bytes(problem);
   Estimate time{};
   time.arithmetic = share * turns * block_us;
-  time.memory = bytes * std::max(reads, design.tiles / config.cluster / kL2Speed) /
+  time.memory = bytes * std::max(reads, real(design.tiles) / config.cluster / kL2Speed) /
                 hardware.memory_bytes_per_us * (1 + kShortRingBytes / in_flight);
   time.ends = kStartUs + block_us +
               rounds * turns * (kPieceClocks + kPieceClocksPerRow * config.tile_rows) / hardware.clock_mhz;

@@ -43,7 +43,7 @@ void divide_blocks(Design& design, int blocks) {
   constexpr double kLeastUse = 0.9;
   for (int lanes = design.config.cluster; lanes <= std::min(design.tiles, blocks);
        lanes += design.config.cluster) {
-    const bool fills = blocks / lanes * lanes >= kLeastUse * blocks;
+    const bool fills = blocks - blocks % lanes >= kLeastUse * blocks;
     if (design.tiles % lanes == 0 && (fills || lanes == design.config.cluster)) design.tile_lanes = lanes;
   }
   design.most_parts = blocks / design.tile_lanes;

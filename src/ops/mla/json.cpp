@@ -66,13 +66,6 @@ void write_format(const KeyFormat& keys, Fields& fields) {
 
 DType usual_output(DType dtype) { return dtype == DType::e4m3 ? DType::bf16 : dtype; }
 
-/// That of packed arrays, in which a key need not end on a multiple of 16 bytes.
-Access usual_access(const MlaProblem& problem) {
-  const bool is_aligned =
-      problem.keys.stored_width() * size_of(problem.stored_type()) % kernels::kChunkBytes == 0;
-  return is_aligned ? Access::nested : Access::strided;
-}
-
 std::shared_ptr<const Problem> read(const Fields& fields) {
   const DType dtype = fields.get("dtype", DType::bf16);
   MlaProblem problem{.batch = fields.get("batch", 0),
@@ -84,6 +77,7 @@ std::shared_ptr<const Problem> read(const Fields& fields) {
                      .max_sms = fields.get("max_sms", 0),
                      .dtype = dtype,
                      .out = fields.get("out", usual_output(dtype)),
+                     .access = fields.get("access", Access::nested),
                      .engine = fields.get("engine", Engine::automatic),
                      .causal = fields.get("causal", true),
                      .sparse = fields.get("sparse", false),
@@ -92,7 +86,6 @@ std::shared_ptr<const Problem> read(const Fields& fields) {
                      .varied = fields.get("varied", false)};
   problem.pin(fields.text("config"));
   problem.check_and_normalize();
-  problem.access = fields.get("access", usual_access(problem));
   return make_problem(problem);
 }
 
@@ -140,7 +133,7 @@ std::string MlaProblem::to_json() const {
   fields.set_unless("sparse", sparse, false);
   fields.set_unless("causal", causal, true);
   fields.set_unless("splits", splits, 0);
-  fields.set_unless("access", access, usual_access(*this));
+  fields.set_unless("access", access, keys.can_be_aligned() ? Access::nested : Access::strided);
   fields.set_unless("engine", engine, Engine::automatic);
   fields.set_unless("max_sms", max_sms, 0);
   fields.set_unless("batch_invariant", batch_invariant, false);

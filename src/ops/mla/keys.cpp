@@ -11,9 +11,10 @@ KeyFormat KeyFormat::of(const CheckedView& cache, DType tokens, std::int64_t lat
     refuse("cache has shape {}, but must be [pages, page size, KV heads, key] or [pages, page size, key]",
            to_string(cache.shape));
   }
-  if (cache.dtype != tokens && cache.dtype != DType::e4m3)
-    refuse("cache is {}, but must be e4m3, or have the tokens' type, {}", name_of(cache.dtype),
-           name_of(tokens));
+  if (cache.dtype != tokens && cache.dtype != DType::e4m3) {
+    refuse("cache is {}, but with tokens of {} it must be {}e4m3", name_of(cache.dtype), name_of(tokens),
+           tokens == DType::e4m3 ? "" : "the same, or ");
+  }
   KeyFormat format{.kv_heads = cache.shape.size() == 4 ? static_cast<std::int32_t>(cache.shape[2]) : 1,
                    .latent = static_cast<std::int32_t>(latent),
                    .rope = static_cast<std::int32_t>(rope),
@@ -35,8 +36,9 @@ KeyFormat KeyFormat::of(const CheckedView& cache, DType tokens, std::int64_t lat
 void KeyFormat::check() const {
   constexpr int kLatentStep = 64, kMostLatent = 512, kRopeStep = 16, kMostRope = 128;
   if (latent < kLatentStep || latent > kMostLatent || latent % kLatentStep != 0) {
-    refuse("the latent width is {}, but must be a multiple of {} from {} to {}; pad it with zeros", latent,
-           kLatentStep, kLatentStep, kMostLatent);
+    refuse("the latent width is {}, but must be a multiple of {} from {} to {}; {}", latent, kLatentStep,
+           kLatentStep, kMostLatent,
+           latent > kMostLatent ? "it is that of a value, which has no RoPE part" : "pad it with zeros");
   }
   if (rope < 0 || rope > kMostRope || rope % kRopeStep != 0) {
     refuse(
@@ -65,6 +67,12 @@ kernels::Strided with_heads(const CheckedView& view, std::size_t axes) {
 
 kernels::Factor factor_of(const Scalar& scalar) {
   return {scalar.device != nullptr ? 1 : scalar.value, scalar.device};
+}
+
+void require(std::initializer_list<std::pair<std::string_view, Input>> views) {
+  for (const auto& [name, view] : views) {
+    if (!is_given(view)) refuse("{} is missing", name);
+  }
 }
 
 void check_view(const CheckedView& view, DType dtype, const Dims& shape, std::string_view axes) {

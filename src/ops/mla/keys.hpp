@@ -2,6 +2,8 @@
 #pragma once
 
 #include <cstdint>
+#include <initializer_list>
+#include <utility>
 
 #include "ops/hardware.hpp"
 #include "ops/views.hpp"
@@ -29,6 +31,10 @@ struct KeyFormat {
   [[nodiscard]] int stored_width() const {
     return kind == CacheKind::packed ? kernels::PackedKey(latent, rope).bytes : width();
   }
+  /// Too few scales leave a packed key's RoPE part off a multiple of 16 bytes, wherever the key lies.
+  [[nodiscard]] bool can_be_aligned() const {
+    return kind != CacheKind::packed || kernels::PackedKey(latent, rope).rope % kernels::kChunkBytes == 0;
+  }
   [[nodiscard]] DType stored_type(DType tokens) const {
     return kind == CacheKind::plain ? tokens : DType::e4m3;
   }
@@ -43,6 +49,9 @@ kernels::Strided with_heads(const CheckedView& view, std::size_t axes);
 kernels::Strided strided(const CheckedView& view);
 
 kernels::Factor factor_of(const Scalar& scalar);
+
+/// Refuses the first of these named views that is not given.
+void require(std::initializer_list<std::pair<std::string_view, Input>> views);
 
 /// Refuses another type, or a shape that differs where `shape` is not negative. `axes` names them.
 void check_view(const CheckedView& view, DType dtype, const Dims& shape, std::string_view axes);

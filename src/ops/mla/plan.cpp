@@ -59,9 +59,9 @@ std::vector<KernelSpec> MlaPlan::kernels() const {
 
 void MlaPlan::bind(std::span<void* const> operands, const Scratch& scratch, Steps& steps) const {
   const std::vector<Output> views = views_on(problem_.operands(), operands);
-  MlaDecode operation{
-      .q = views[0], .cache = views[1], .lengths = views[3], .out = views[4], .lse = views[5]};
+  MlaDecode operation{.q = views[0], .cache = views[1], .out = views[4], .lse = views[5]};
   (problem_.sparse ? operation.indices : operation.page_table) = views[2];
+  (problem_.sparse ? operation.index_counts : operation.lengths) = views[3];
   bind(analyze(operation, {}), scratch, steps);
 }
 

@@ -53,9 +53,13 @@ class MlaMenu final : public Menu {
   }
 
   [[nodiscard]] std::size_t workspace_bound(const Problem& largest) const override {
+    // The same kernels serve a table of any width, and this one has a block of keys for every SM.
+    constexpr std::int32_t kLong = 1 << 20;
+    MlaProblem widest = *as_mla(largest);
+    widest.length = kLong;
     std::size_t bound = 0;
     for (const Design& design : designs_)
-      bound = std::max(bound, MlaPlan(*as_mla(largest), hardware_, design).scratch_size().workspace_bytes);
+      bound = std::max(bound, MlaPlan(widest, hardware_, design).scratch_size().workspace_bytes);
     return bound;
   }
 
@@ -86,6 +90,11 @@ class MlaOperation final : public Problem {
     if (problem_.is_empty()) return {};
     const Hardware hardware = Hardware::of(target);
     std::vector<std::unique_ptr<Plan>> plans;
+    // Another winner for one batch would give its rows other bits than they have in the rest.
+    if (problem_.batch_invariant && count > 0) {
+      plans.push_back(menu(target)->choose(*this));
+      return plans;
+    }
     for (const MlaPlan& plan : rank(problem_, hardware, search_space(problem_, hardware))) {
       if (plans.size() < count) plans.push_back(std::make_unique<MlaPlan>(plan));
     }

@@ -10,10 +10,11 @@
 namespace jitgemm::ops::mla {
 namespace {
 
+bool is_16_bits(DType dtype) { return dtype == DType::bf16 || dtype == DType::f16; }
+
 void check_types(const MlaProblem& problem) {
-  const auto is_16_bits = [](DType dtype) { return dtype == DType::bf16 || dtype == DType::f16; };
   const DType q = problem.dtype;
-  if (!is_16_bits(q) && q != DType::e4m3) refuse("q is {}, but must be bf16, f16 or e4m3", name_of(q));
+  check_query_type(q);
   if (q == DType::e4m3 ? !is_16_bits(problem.out) : problem.out != q) {
     refuse("out is {}, but with a q of {} it must be {}", name_of(problem.out), name_of(q),
            q == DType::e4m3 ? "bf16 or f16" : "the same");
@@ -34,6 +35,11 @@ void lay_out(Operand& operand, const Dims& strides) {
 }
 
 }  // namespace
+
+void check_query_type(DType dtype) {
+  if (!is_16_bits(dtype) && dtype != DType::e4m3)
+    refuse("q is {}, but must be bf16, f16 or e4m3", name_of(dtype));
+}
 
 void MlaProblem::check_and_normalize() {
   // Few enough that rows, costs and slots all count in 32 bits.
@@ -59,6 +65,7 @@ void MlaProblem::check_and_normalize() {
         sequences(), capacity());
   }
   if (sparse || queries == 1) causal = true;
+  if (!keys.can_be_aligned()) access = Access::strided;
 }
 
 void MlaProblem::pin(std::string_view text) {
@@ -100,7 +107,7 @@ std::vector<Operand> MlaProblem::operands() const {
       packed_operand("cache", stored_type(), {batch * pages, keys.page, keys.kv_heads, key}),
       sparse ? packed_operand("indices", DType::i32, {batch, queries, capacity()})
              : packed_operand("page_table", DType::i32, {batch, pages}),
-      packed_operand("lengths", DType::i32, {batch}),
+      packed_operand(sparse ? "index_counts" : "lengths", DType::i32, {batch}),
       packed_operand("out", out, {batch, queries, heads, keys.latent}, true),
       packed_operand("lse", DType::f32, {batch, heads, queries}, true)};
   const std::int64_t pitch = access == Access::strided ? key + 1 : round_up(key, kernels::kChunkBytes);

@@ -19,6 +19,8 @@ enum class Access : std::uint8_t {
   strided,
 };
 
+void check_query_type(DType dtype);
+
 /// A value with no padding and no pointer, so that its bytes serve as a key. All but the first two sizes are
 /// compiled in.
 struct MlaProblem {
@@ -54,7 +56,7 @@ struct MlaProblem {
   /// The same without what its kernels do not depend on.
   [[nodiscard]] MlaProblem family() const;
   [[nodiscard]] std::string to_json() const;
-  /// q, cache, page_table or indices, lengths, out and lse.
+  /// q, cache, page_table and lengths or indices and index_counts, out and lse.
   [[nodiscard]] std::vector<Operand> operands() const;
 
   bool operator==(const MlaProblem&) const = default;

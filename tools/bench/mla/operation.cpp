@@ -127,7 +127,7 @@ class MlaOperation final : public Operation {
     std::iota(pages.begin(), pages.end(), 0);
     std::ranges::shuffle(pages, random);
     if (!is_sparse()) {
-      table_ = pages;
+      table_ = std::move(pages);
       return;
     }
     const std::int64_t own_pages = std::ssize(pages) / batch();
