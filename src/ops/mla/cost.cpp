@@ -26,6 +26,7 @@ double block_clocks(const MlaProblem& problem, const Hardware& hardware, const D
   const double features = problem.keys.width() + problem.keys.latent;
   const double tensor = 2 * features * config.tile_rows * design.block_keys / hardware.tensor_flops *
                         real(size_of(design.element)) / 2;
+  const bool is_copied = problem.access != Access::strided && problem.stored_type() == design.element;
   if (design.is_hopper()) {
     constexpr double kSoftmax = 700, kStaggeredSoftmax = 150, kPerEighthOff = 20, kResidentQueryScale = 1.15;
     constexpr int kBestStagger = 6;
@@ -33,14 +34,15 @@ double block_clocks(const MlaProblem& problem, const Hardware& hardware, const D
         config.stagger_eighths > 0
             ? kStaggeredSoftmax + kPerEighthOff * std::abs(config.stagger_eighths - kBestStagger)
             : kSoftmax;
-    return tensor * (config.held_slabs > 0 ? 1 : kResidentQueryScale) + softmax;
+    constexpr double kProducerPerExpandedKey = 80;
+    return std::max(tensor * (config.held_slabs > 0 ? 1 : kResidentQueryScale) + softmax,
+                    is_copied ? 0 : kProducerPerExpandedKey * design.block_keys);
   }
   // Each team reads every feature from shared memory, and the softmax stalls all of a block's warps at once.
-  constexpr double kMmaScale = 1.5, kStalls = 700, kExpandingPerKey = 30;
+  constexpr double kMmaScale = 1.5, kReadingScale = 2.2, kStalls = 700, kExpandingPerKey = 60;
   const double reading =
       features * design.block_keys * 2 / kernels::kLineBytes * config.tile_rows / kernels::kFragmentRows;
-  const bool is_copied = problem.access != Access::strided && problem.keys.kind == CacheKind::plain;
-  return std::max(tensor * kMmaScale, reading) +
+  return std::max(tensor * kMmaScale, reading * kReadingScale) +
          (kStalls + (is_copied ? 0 : kExpandingPerKey * design.block_keys)) / config.blocks_per_sm;
 }
 
@@ -111,7 +113,7 @@ Estimate estimate(const MlaProblem& problem, const Hardware& hardware, const Des
   const double block_us = block_clocks(problem, hardware, design) * config.blocks_per_sm / hardware.clock_mhz;
 
   // Tiles that run side by side find each other's keys in L2. A short ring leaves memory idle at times.
-  constexpr double kShortRingBytes = 4000;
+  constexpr double kShortRingBytes = 1000, kThreadLoadScale = 1.015;
   const double bytes = sequences * problem.length * key_bytes(problem);
   const double reads = std::max<double>(problem.keys.kv_heads, turns);
   const double in_flight = (config.stages - (config.stagger_eighths > 0 ? 1.5 : 1)) * config.blocks_per_sm *
@@ -119,7 +121,8 @@ Estimate estimate(const MlaProblem& problem, const Hardware& hardware, const Des
   Estimate time{};
   time.arithmetic = share * turns * block_us;
   time.memory = bytes * std::max(reads, real(design.tiles) / config.cluster / kL2Speed) /
-                hardware.memory_bytes_per_us * (1 + kShortRingBytes / in_flight);
+                hardware.memory_bytes_per_us * (1 + kShortRingBytes / in_flight) *
+                (design.box_keys > 0 ? 1 : kThreadLoadScale);
   time.ends = kStartUs + block_us +
               rounds * turns * (kPieceClocks + kPieceClocksPerRow * config.tile_rows) / hardware.clock_mhz;
   time.merge =

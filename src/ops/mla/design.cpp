@@ -85,7 +85,7 @@ std::vector<Config> hopper_configs(const MlaProblem& problem) {
 
 std::vector<Config> portable_configs(const MlaProblem& problem) {
   std::vector<Config> configs;
-  for (const int stages : {2, 3, 5}) {
+  for (const int stages : {2, 3}) {
     configs.push_back({.tile_rows = 16, .stages = stages});
     if (problem.max_sms == 0) configs.push_back({.tile_rows = 16, .stages = stages, .blocks_per_sm = 2});
     configs.push_back({.tile_rows = 32, .stages = stages});
