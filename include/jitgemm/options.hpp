@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <string>
 
@@ -16,6 +17,10 @@ class Runtime;
 struct Workspace {
   void* data = nullptr;
   std::size_t bytes = 0;
+  /// In place of those two: a call that needs a workspace asks this for it, once, before it queues anything.
+  /// The memory must last until the call's kernels have run, as that of a stream-ordered allocator does even
+  /// if it is freed when the call returns.
+  std::function<void*(std::size_t bytes)> allocate = {};
 };
 
 struct Launch {

@@ -128,6 +128,21 @@ T* pointer_to(CUdeviceptr address) {
   return reinterpret_cast<T*>(address);  // NOLINT(performance-no-int-to-ptr)
 }
 
+/// Null if the caller leaves it to the library.
+void* callers_memory(const Workspace& given, std::size_t bytes) {
+  if (given.data == nullptr && given.bytes == 0) {
+    if (!given.allocate) return nullptr;
+    void* const memory = given.allocate(bytes);
+    if (memory == nullptr) refuse("the workspace's allocator gave no memory when asked for {} bytes", bytes);
+    return memory;
+  }
+  if (given.data == nullptr || given.bytes < bytes) {
+    refuse("the workspace at {} has {} bytes, but this call needs {}; give that many, or no workspace at all",
+           given.data, given.bytes, bytes);
+  }
+  return given.data;
+}
+
 }  // namespace
 
 std::size_t workspace_bytes_for(const ops::ScratchSize& size) {
@@ -137,14 +152,9 @@ std::size_t workspace_bytes_for(const ops::ScratchSize& size) {
 ScratchLease::ScratchLease(const Site& site, const ops::ScratchSize& size, const Workspace& given)
     : site_(site) {
   std::size_t own_bytes = size.workspace_bytes;
-  if (own_bytes > 0 && (given.data != nullptr || given.bytes > 0)) {
-    if (given.data == nullptr || given.bytes < workspace_bytes_for(size)) {
-      refuse(
-          "the workspace at {} has {} bytes, but this call needs {}; give that many, or no workspace at all",
-          given.data, given.bytes, workspace_bytes_for(size));
-    }
+  if (void* const memory = own_bytes > 0 ? callers_memory(given, workspace_bytes_for(size)) : nullptr) {
     scratch_.workspace =
-        pointer_to<std::byte>(round_up(reinterpret_cast<CUdeviceptr>(given.data), ops::kWorkspaceAlignment));
+        pointer_to<std::byte>(round_up(reinterpret_cast<CUdeviceptr>(memory), ops::kWorkspaceAlignment));
     own_bytes = 0;
   }
   if (size.counters > kMaxCounters) {

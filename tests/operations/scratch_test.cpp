@@ -159,11 +159,31 @@ TEST(CallersWorkspace, MayHoldGarbageAndLieAnywhere) {
   }
 }
 
+TEST(CallersWorkspace, MayComeFromAnAllocatorThatIsAskedOnlyIfThereIsNeed) {
+  const GemmTrial trial(case_with_scratch(), Data::normal);
+  const std::size_t bytes = plan_of(trial).workspace_bytes();
+  const Tensor memory(DType::i8, {bytes});
+  std::vector<std::size_t> requests;
+  const Launch launch{.workspace = {.allocate = [&](std::size_t asked) {
+                        requests.push_back(asked);
+                        return memory.view().data;
+                      }}};
+  GemmTrial({.m = 8, .n = 8, .k = 8}, Data::integers).run(launch);
+  trial.run(launch);
+  EXPECT_TRUE(trial.verify());
+  EXPECT_EQ(requests, std::vector{bytes});
+  EXPECT_LT(std::ranges::count(memory.read(), -1), bytes) << "the workspace was not used";
+
+  const Launch failing{.workspace = {.allocate = [](std::size_t) { return nullptr; }}};
+  EXPECT_THAT(error_of(ErrorCode::invalid_argument, [&] { trial.run(failing); }),
+              HasSubstr("gave no memory"));
+}
+
 TEST(CallersWorkspace, IsRefusedWithTheSizeNeededIfItIsShort) {
   const GemmTrial trial(case_with_scratch(), Data::integers);
   const std::size_t bytes = plan_of(trial).workspace_bytes();
   const DeviceBuffer buffer(bytes);
-  for (const Workspace workspace : {Workspace{buffer.data(), bytes - 1}, {buffer.data(), 0}}) {
+  for (const Workspace& workspace : {Workspace{buffer.data(), bytes - 1}, {buffer.data(), 0}}) {
     EXPECT_THAT(error_of(ErrorCode::invalid_argument, [&] { trial.run({.workspace = workspace}); }),
                 HasSubstr("needs " + std::to_string(bytes)));
   }

@@ -89,6 +89,7 @@ void api::cuInit(unsigned /*flags*/) {
   }
   fresh->devices = number_in("JITGEMM_EMULATOR_DEVICES", 1);
   fresh->seed = number_in<std::uint64_t>("JITGEMM_EMULATOR_SEED", 0);
+  if (number_in("JITGEMM_EMULATOR_HOST_MEMORY", 0) != 0) fresh->memory.admit_host_memory();
   initialised = fresh.release();
 }
 

@@ -46,7 +46,8 @@ void DeviceMemory::release_all_of(std::uintptr_t context) {
 const Allocation* DeviceMemory::find(std::uintptr_t address, std::size_t bytes) {
   if (last_found_ != nullptr && last_found_->holds(address, bytes)) return last_found_;
   auto after = allocations_.upper_bound(address);
-  if (after == allocations_.begin() || !(--after)->second.holds(address, bytes)) return nullptr;
+  if (after == allocations_.begin() || !(--after)->second.holds(address, bytes))
+    return host_ ? &*host_ : nullptr;
   last_found_ = &after->second;
   return last_found_;
 }

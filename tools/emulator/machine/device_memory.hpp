@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <string>
 
 namespace jitgemm::emulator {
@@ -36,8 +37,12 @@ class DeviceMemory {
   /// Says where a range that find() rejects lies, relative to the nearest allocation.
   [[nodiscard]] std::string locate(std::uintptr_t address, std::size_t bytes) const;
 
+  /// Makes find() take whatever is not allocated as memory of the first device, with no bounds.
+  void admit_host_memory() { host_ = Allocation{.bytes = ~std::size_t{0}}; }
+
  private:
   std::map<std::uintptr_t, Allocation> allocations_;
+  std::optional<Allocation> host_;
   const Allocation* last_found_ = nullptr;
 };
 
