@@ -18,7 +18,9 @@ function(jitgemm_header_library name)
   target_include_directories(${name} SYSTEM INTERFACE ${ARGN})
 endfunction()
 
-find_path(JITGEMM_CUDA_INCLUDE_DIR cuda.h HINTS ENV CUDA_HOME /usr/local/cuda PATH_SUFFIXES include
+# pip's builds have their site-packages on CMake's prefix path, and NVIDIA's wheels are the last resort.
+find_path(JITGEMM_CUDA_INCLUDE_DIR cuda.h PATHS ENV CUDA_HOME /usr/local/cuda PATH_SUFFIXES include NO_DEFAULT_PATH)
+find_path(JITGEMM_CUDA_INCLUDE_DIR cuda.h PATH_SUFFIXES nvidia/cu13/include
   DOC "The folder that holds cuda.h and nvrtc.h")
 if(NOT JITGEMM_CUDA_INCLUDE_DIR)
   message(FATAL_ERROR "cuda.h was not found. Set CUDA_HOME or -DJITGEMM_CUDA_INCLUDE_DIR, or run "

@@ -20,6 +20,6 @@ install(FILES ${PROJECT_BINARY_DIR}/jitgemm.pc DESTINATION ${CMAKE_INSTALL_LIBDI
 
 if(JITGEMM_BUILD_TOOLS)
   file(RELATIVE_PATH programs_to_libraries ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
-  set_target_properties(jitgemm_cli PROPERTIES INSTALL_RPATH "$ORIGIN/${programs_to_libraries}")
+  set_property(TARGET jitgemm_cli APPEND PROPERTY INSTALL_RPATH "$ORIGIN/${programs_to_libraries}")
   install(TARGETS jitgemm_cli jitgemm_emulator)
 endif()

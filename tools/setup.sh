@@ -115,8 +115,36 @@ configure() {
     -DJITGEMM_CUDA_INCLUDE_DIR="$cuda/include" -DJITGEMM_NVRTC_HINT_DIR="$cuda/lib64" "$@"
 }
 
+# Prints a Python that has tests/python/requirements.txt. JITGEMM_PYTHON names one to use as it is. Otherwise
+# all checkouts share an environment, whose PyTorch without a GPU is conda-forge's far smaller one if possible.
+find_python() {
+  if [[ -n ${JITGEMM_PYTHON:-} ]]; then
+    command -v "$JITGEMM_PYTHON" || die "JITGEMM_PYTHON is '$JITGEMM_PYTHON', which is no program"
+    return
+  fi
+  local requirements=$root/tests/python/requirements.txt
+  local own=${XDG_CACHE_HOME:-$HOME/.cache}/jitgemm-python
+  if ! cmp -s "$requirements" "$own/requirements.txt"; then
+    say "Making a Python environment in $own"
+    rm -rf "$own"
+    if has_program micromamba && ! has_program nvidia-smi; then
+      micromamba create --yes --quiet --prefix "$own" --channel conda-forge python=3.12 pip pytorch-cpu=2.13
+    else
+      python3 -c 'import ensurepip' &>/dev/null || install_packages python3-venv
+      has_program python3-config || install_packages python3-dev
+      python3 -m venv "$own"
+    fi >&2
+    "$own/bin/python" -m pip install --quiet --disable-pip-version-check --requirement "$requirements" >&2
+    cp "$requirements" "$own"
+  fi
+  echo "$own/bin/python"
+}
+
 configure_with_tests() {
+  shopt -s inherit_errexit
   need_programs "${CXX:-c++}=g++" pkg-config=pkg-config
   want_libraries gmock/gmock.h=libgmock-dev
-  configure -DJITGEMM_BUILD_TESTS=ON
+  local python
+  python=$(find_python)
+  configure -DJITGEMM_BUILD_TESTS=ON -DJITGEMM_BUILD_PYTHON=ON -DPython_EXECUTABLE="$python"
 }

@@ -1,5 +1,7 @@
 #include "machine/cluster.hpp"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <bit>
 #include <numeric>
@@ -14,6 +16,12 @@ namespace {
 
 namespace context = boost::context;
 
+/// Boost's own, as distributions build them, need static thread-local storage. A process that has loaded much
+/// else, such as PyTorch, has none left.
+struct StackTraits {
+  static std::size_t page_size() { return static_cast<std::size_t>(sysconf(_SC_PAGESIZE)); }
+};
+
 /// Mapping a stack costs more than most threads' whole work, so none is ever given back to the system.
 struct ReusedStack {
   static constexpr std::size_t kBytes = std::size_t{256} << 10U;
@@ -24,7 +32,7 @@ struct ReusedStack {
   }
 
   static context::stack_context allocate() {
-    if (spare().empty()) return context::protected_fixedsize_stack(kBytes).allocate();
+    if (spare().empty()) return context::basic_protected_fixedsize_stack<StackTraits>(kBytes).allocate();
     const context::stack_context stack = spare().back();
     spare().pop_back();
     return stack;

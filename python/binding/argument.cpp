@@ -1,0 +1,44 @@
+#include "argument.hpp"
+
+#include <jitgemm/error.hpp>
+
+namespace jitgemm::python {
+
+bool Argument::is_record() const { return PyTuple_Check(value_.ptr()) || PyDict_Check(value_.ptr()); }
+
+Argument Argument::operator[](nb::handle name) const {
+  if (!*this) return {nb::none(), name, this};
+  if (PyDict_Check(value_.ptr())) {
+    const nb::handle item = PyDict_GetItem(value_.ptr(), name.ptr());
+    return {item.is_valid() ? nb::borrow(item) : nb::none(), name, this};
+  }
+  nb::object member = nb::getattr(value_, name, nb::handle());
+  if (!member.is_valid()) refuse_type(std::string("one with the member ") + nb::str(name).c_str());
+  return {std::move(member), name, this};
+}
+
+std::string Argument::name() const {
+  const std::string own = nb::str(name_).c_str();
+  return parent_->parent_ == nullptr ? own : parent_->name() + "." + own;
+}
+
+void Argument::refuse_type(std::string_view wanted) const {
+  throw nb::type_error(
+      (name() + " has the type " + nb::inst_name(value_).c_str() + ", but must be " + std::string(wanted))
+          .c_str());
+}
+
+void Argument::refuse(const std::string& complaint) const {
+  throw Error(ErrorCode::invalid_argument, name() + " " + complaint);
+}
+
+std::size_t Argument::place_among(std::initializer_list<std::string_view> words) const {
+  std::string_view word;
+  read_as(word, "a string");
+  if (const auto* found = std::ranges::find(words, word); found != words.end()) return found - words.begin();
+  std::string choices;
+  for (const std::string_view choice : words) choices.append(choices.empty() ? "" : ", ").append(choice);
+  refuse("is '" + std::string(word) + "', but must be one of: " + choices);
+}
+
+}  // namespace jitgemm::python

@@ -1,0 +1,206 @@
+"""The matrix products."""
+
+from typing import Literal
+
+from jitgemm._frameworks import Framework, framework_of, shape_of
+from jitgemm._types import (
+    Activation,
+    Array,
+    ArrayT,
+    Branch,
+    Clamp,
+    CustomEpilogue,
+    DType,
+    Options,
+    OutputScale,
+    Scalar,
+    ScaleLike,
+)
+
+
+def _product_shape(a: object, b: object, b_name: str = "b") -> tuple[int, ...]:
+    """Sizes that do not fit are left for the library to refuse."""
+    left, right = shape_of(a, "a", "M, K"), shape_of(b, b_name, "K, N")
+    if len(right) == 2:
+        return (*left[:-1], right[-1])
+    axes = max(len(left), len(right))
+    left, right = (1,) * (axes - len(left)) + left, (1,) * (axes - len(right)) + right
+    batch = [right[axis] if left[axis] == 1 else left[axis] for axis in range(axes - 2)]
+    return (*batch, left[-2], right[-1])
+
+
+def _product_type(framework: Framework, a: Array, wanted: DType, is_bare: bool) -> DType:
+    if wanted is not None:
+        return wanted
+    if a.dtype.itemsize > 1:
+        return a.dtype
+    return "i32" if is_bare and framework.is_integer(a) else "bf16"
+
+
+def _are_none(*values: object) -> bool:
+    return all(value is None for value in values)
+
+
+def gemm(
+    a: ArrayT,
+    b: Array,
+    *,
+    out: ArrayT | None = None,
+    out_dtype: DType = None,
+    alpha: Scalar | None = None,
+    beta: Scalar | None = None,
+    c: Array | None = None,
+    bias: Array | None = None,
+    activation: Activation | None = None,
+    epilogue: CustomEpilogue | str | None = None,
+    a_scale: ScaleLike | None = None,
+    b_scale: ScaleLike | None = None,
+    out_scale: OutputScale | None = None,
+    options: Options | None = None,
+) -> ArrayT:
+    """Returns activation(alpha * a_scale * b_scale * (a @ b) + beta * c + bias).
+
+    `a` is [..., M, K] and `b` is [..., K, N], with any strides, so a linear layer's `b` is
+    `weight.T`. A new output has the type `out_dtype`, or else that of `a`. For 8-bit inputs it is
+    bfloat16, or int32 for int8 with no other arguments.
+    """
+    framework = framework_of(a, "a")
+    arguments: dict[str, object] = {
+        "a": a,
+        "b": b,
+        "out": out,
+        "alpha": alpha,
+        "beta": beta,
+        "c": c,
+        "bias": bias,
+        "activation": activation,
+        "epilogue": epilogue,
+        "a_scale": a_scale,
+        "b_scale": b_scale,
+        "out_scale": out_scale,
+        "options": options,
+    }
+    if out is None:
+        if framework.needs_gradient(a, b, c, bias):
+            import jitgemm.torch._autograd
+
+            result: ArrayT = jitgemm.torch._autograd.differentiable_gemm(out_dtype, **arguments)
+            return result
+        is_bare = a.dtype.itemsize == 1 and _are_none(
+            alpha, c, bias, activation, epilogue, a_scale, b_scale
+        )
+        dtype = _product_type(framework, a, out_dtype, is_bare)
+        arguments["out"] = out = framework.empty(a, _product_shape(a, b), dtype)
+    framework.launch("gemm", arguments)
+    return out
+
+
+def grouped_gemm(
+    a: ArrayT,
+    b: Array,
+    groups: Array,
+    grouping: Literal["ids", "offsets", "counts", "depth"] = "ids",
+    *,
+    out: ArrayT | None = None,
+    out_dtype: DType = None,
+    alignment: int | None = None,
+    expected_rows: int | None = None,
+    alpha: Scalar | None = None,
+    beta: Scalar | None = None,
+    c: Array | None = None,
+    bias: Array | None = None,
+    activation: Activation | None = None,
+    epilogue: CustomEpilogue | str | None = None,
+    a_scale: ScaleLike | None = None,
+    b_scale: ScaleLike | None = None,
+    out_scale: OutputScale | None = None,
+    options: Options | None = None,
+) -> ArrayT:
+    """One product for each of G groups, whose sizes only the device reads.
+
+    With "ids" and "offsets", `a` is [M, K] and `b` is [G, K, N]. With "counts", `a` is [G, M, K].
+    With "depth", `b` is [K, N], and a new output is [G, M, N] for G ends in `groups`. Under
+    "offsets" and "counts", rows that are in no group are not written.
+    """
+    framework = framework_of(a, "a")
+    if out is None:
+        shape = _product_shape(a, b)
+        if grouping == "depth":
+            shape = (shape_of(groups, "groups", "G")[0], *shape[-2:])
+        elif grouping != "counts":
+            shape = shape[-2:]
+        is_bare = _are_none(alpha, c, bias, activation, epilogue, a_scale, b_scale)
+        out = framework.empty(a, shape, _product_type(framework, a, out_dtype, is_bare))
+    arguments: dict[str, object] = {
+        "a": a,
+        "b": b,
+        "groups": groups,
+        "grouping": grouping,
+        "out": out,
+        "alignment": alignment,
+        "expected_rows": expected_rows,
+        "alpha": alpha,
+        "beta": beta,
+        "c": c,
+        "bias": bias,
+        "activation": activation,
+        "epilogue": epilogue,
+        "a_scale": a_scale,
+        "b_scale": b_scale,
+        "out_scale": out_scale,
+        "options": options,
+    }
+    framework.launch("grouped_gemm", arguments)
+    return out
+
+
+def _weights_of(branch: Branch | Array) -> Array:
+    return branch.b if isinstance(branch, Branch) else branch
+
+
+def dual_gemm(
+    a: ArrayT,
+    gate: Branch | Array,
+    up: Branch | Array | None = None,
+    *,
+    pairing: Literal["stacked", "interleaved"] = "stacked",
+    out: ArrayT | None = None,
+    out_dtype: DType = None,
+    activation: Activation = "silu",
+    clamp: Clamp | None = None,
+    round_products: bool = False,
+    epilogue: CustomEpilogue | str | None = None,
+    a_scale: ScaleLike | None = None,
+    out_scale: OutputScale | None = None,
+    options: Options | None = None,
+) -> ArrayT:
+    """Returns activation(a @ gate) * (a @ up), from one kernel.
+
+    Without `up`, `gate` has 2N columns, and `pairing` says which of them are the up's.
+    """
+    framework = framework_of(a, "a")
+    if out is None:
+        shape = _product_shape(a, _weights_of(gate), "gate")
+        if up is None:
+            shape = (*shape[:-1], shape[-1] // 2)
+        else:
+            other = _product_shape(a, _weights_of(up), "up")
+            columns = other[-1] if shape[-1] == 1 else shape[-1]
+            shape = (*(other if len(other) > len(shape) else shape)[:-1], columns)
+        out = framework.empty(a, shape, _product_type(framework, a, out_dtype, False))
+    arguments: dict[str, object] = {
+        "a": a,
+        "gate": gate,
+        "up": up,
+        "pairing": pairing,
+        "out": out,
+        "activation": activation,
+        "clamp": clamp,
+        "round_products": round_products,
+        "epilogue": epilogue,
+        "a_scale": a_scale,
+        "out_scale": out_scale,
+        "options": options,
+    }
+    framework.launch("dual_gemm", arguments)
+    return out

@@ -1,0 +1,41 @@
+"""PyTorch as a `Framework`."""
+
+from collections.abc import Sequence
+from typing import Any, NoReturn
+
+import torch
+
+from jitgemm import _core
+from jitgemm._frameworks import Framework, long_name
+from jitgemm._types import Array, DType
+from jitgemm.torch import _graph
+
+
+class PyTorch(Framework):
+    def launch(self, operation: str, arguments: dict[str, object]) -> None:
+        # The dispatcher would add a third to a call's time, so only a traced call goes through it.
+        if torch.compiler.is_compiling():
+            _graph.trace(operation, arguments)
+        else:
+            getattr(_core, operation)(self, arguments, torch.is_grad_enabled())
+
+    def needs_gradient(self, *arrays: object) -> bool:
+        if torch.is_grad_enabled():
+            for array in arrays:
+                if isinstance(array, torch.Tensor) and array.requires_grad:
+                    return True
+        return False
+
+    def is_integer(self, array: Array) -> bool:
+        return not array.dtype.is_floating_point
+
+    def empty(self, like: Any, shape: Sequence[int], dtype: DType) -> Any:
+        own_type = getattr(torch, long_name(dtype)) if isinstance(dtype, str) else dtype
+        return like.new_empty(shape, dtype=own_type)
+
+    def refuse_gradient(self, name: str) -> NoReturn:
+        _graph.refuse_gradient(name)
+
+
+PYTORCH = PyTorch()
+_graph.define_operators(PYTORCH)

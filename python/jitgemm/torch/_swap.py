@@ -1,0 +1,110 @@
+"""Finds a model's linear layers and gated MLPs, and replaces them."""
+
+import operator
+from collections.abc import Callable
+from typing import cast
+
+import torch
+from torch import Tensor, fx, nn
+
+from jitgemm._types import Activation, Options
+from jitgemm.torch._autograd import ACTIVATIONS
+from jitgemm.torch._modules import GatedMlp, Linear
+
+_TYPES = (torch.bfloat16, torch.float16, torch.float32)
+
+
+def _is_plain_linear(module: nn.Module) -> bool:
+    """Subclasses and wrapped weights, as of quantised or sharded models, have their own kernels."""
+    return (
+        type(module) in (nn.Linear, Linear)
+        and type(module.weight) is nn.Parameter
+        and module.weight.dtype in _TYPES
+    )
+
+
+def _is_watched(module: nn.Module) -> bool:
+    """Whether anything depends on the module's being called."""
+    hooks = (
+        module._forward_hooks,
+        module._forward_pre_hooks,
+        module._backward_hooks,
+        module._backward_pre_hooks,
+    )
+    return any(hooks) or "forward" in vars(module)
+
+
+class _OneLevel(fx.Tracer):
+    def is_leaf_module(self, module: nn.Module, name: str) -> bool:
+        return True
+
+
+def _activation_of(function: Callable[[Tensor], Tensor]) -> Activation | None:
+    """Libraries have many classes for each, so it is told by its values."""
+    points = torch.cat([torch.linspace(-9, 9, 73), torch.tensor([-1e4, 1e4])]).double().cpu()
+    values = function(points.clone())
+    for name, known in ACTIVATIONS.items():
+        if torch.allclose(values, known(points), rtol=1e-6, atol=1e-6):
+            return cast(Activation, name)
+    return None
+
+
+def _as_gated_mlp(module: nn.Module, options: Options | None) -> GatedMlp | None:
+    """Names would only suggest what a module computes, so its `forward` is traced."""
+    layers = {name: child for name, child in module.named_children() if _is_plain_linear(child)}
+    own = {id(parameter) for layer in layers.values() for parameter in layer.parameters()}
+    if len(layers) != 3 or any(map(_is_watched, module.modules())):
+        return None
+    if list(module.buffers()) or any(id(one) not in own for one in module.parameters()):
+        return None
+    try:
+        nodes = list(_OneLevel().trace(module).nodes)
+    except Exception:  # Tracing runs the model's own code, which may raise anything.
+        return None
+    # The input, three layers, the activation, the product and the output.
+    if len(nodes) != 7 or nodes[0].op != "placeholder":
+        return None
+
+    def source_of(node: object) -> fx.Node | None:
+        is_unary = isinstance(node, fx.Node) and len(node.all_input_nodes) == 1
+        return cast(fx.Node, node).all_input_nodes[0] if is_unary else None
+
+    def is_layer(node: fx.Node | None) -> bool:
+        return node is not None and node.op == "call_module" and node.target in layers
+
+    down = nodes[-1].args[0]
+    product = source_of(down)
+    if product is None or not is_layer(down) or product.target not in (operator.mul, torch.mul):
+        return None
+    if len(product.all_input_nodes) != 2:
+        return None
+    activated, up = sorted(product.all_input_nodes, key=is_layer)
+    gate = source_of(activated)
+    if gate is None or not all(is_layer(one) and source_of(one) is nodes[0] for one in (gate, up)):
+        return None
+    names = [str(node.target) for node in (gate, up, down)]
+    if len(set(names)) != 3 or activated.args[:1] != (gate,) or activated.op == "call_method":
+        return None
+    target = activated.target
+    function = module.get_submodule(target) if isinstance(target, str) else target
+    activation = _activation_of(lambda x: function(x, *activated.args[1:], **activated.kwargs))
+    chosen = {name: cast(nn.Linear, layers[name]) for name in names}
+    if activation is None or len({layer.weight.dtype for layer in chosen.values()}) != 1:
+        return None
+    return GatedMlp(chosen, activation, options).train(module.training)
+
+
+def swap(model: nn.Module, options: Options | None = None) -> nn.Module:
+    """Makes a model's `nn.Linear` layers and gated MLPs run on jitgemm, in place, and returns it.
+
+    Parameters and their names stay as they are. If `model` is itself a gated MLP, its replacement
+    is returned.
+    """
+    if _is_plain_linear(model):
+        # Its hooks, and whatever refers to it, stay good.
+        model.__class__ = Linear
+        cast(Linear, model).options = options
+    for name, child in model.named_children():
+        if (replacement := swap(child, options)) is not child:
+            model.add_module(name, replacement)
+    return _as_gated_mlp(model, options) or model

@@ -1,0 +1,59 @@
+"""Plans, source, prewarming and the command."""
+
+import json
+
+import numpy
+import pytest
+import torch
+from support import DEVICE, python
+
+import jitgemm
+
+PROBLEM = {"m": 8, "n": 64, "k": 64}
+
+
+def test_a_plan_says_what_the_command_says():
+    plan = jitgemm.plan({"m": numpy.int64(8), "n": 64, "k": 64, "dtype": torch.float16}, "a100")
+    flags = "--m 8 --n 64 --k 64 --dtype f16 --target a100"
+    told = json.loads(python("-m", "jitgemm", "explain", "gemm", "--json", *flags.split()))
+    assert json.loads(plan.problem) == told["problem"]
+    assert (plan.config, plan.target) == (told["config"], "sm_80:108")
+    assert plan.workspace_bytes == told["workspace_bytes"]
+    assert plan.config in plan.describe()
+    assert jitgemm.source(plan.problem, "a100") == python(
+        "-m", "jitgemm", "source", "gemm", *flags.split()
+    )
+
+
+def test_standalone_source_includes_nothing():
+    name = jitgemm.plan(PROBLEM, "h100").kernels[-1].name
+    assert '#include "' in jitgemm.source(PROBLEM, "h100")
+    standalone = jitgemm.source(PROBLEM, "h100", emit="standalone")
+    assert name in standalone
+    assert '#include "' not in standalone
+
+
+def test_bad_problems_are_named(tmp_path):
+    with pytest.raises(jitgemm.Error, match="bf61"):
+        jitgemm.plan(PROBLEM | {"dtype": "bf61"}, "h100")
+    with pytest.raises(jitgemm.Error, match=r"none\.jsonl") as caught:
+        jitgemm.prewarm(str(tmp_path / "none.jsonl"), "h100")
+    assert caught.value.code == "io_failed"
+    python("-m", "jitgemm", "explain", "--no-such-flag", status=2)
+
+
+def test_prewarming_spares_later_calls_their_compiles(tmp_path):
+    file = tmp_path / "problems.jsonl"
+    file.write_text(json.dumps(PROBLEM | {"dtype": "f16"}))
+    script = f"""
+import jitgemm, torch
+problems = [{str(file)!r}, {{"m": range(1, 4), "n": 64, "k": 64}}]
+missing = jitgemm.prewarm(problems, check_only=True).missing
+report = jitgemm.prewarm(problems, load=True)
+assert report.compiled == report.kernels == len(missing) == jitgemm.statistics().compiles
+assert (report.problems, report.failed, report.missing) == (4, [], [])
+for rows, dtype in ((8, torch.float16), (2, torch.bfloat16)):
+    x = torch.ones(64, 64, dtype=dtype, device={DEVICE!r})
+    print(jitgemm.gemm(x[:rows], x.T)[0, 0].item(), jitgemm.statistics().compiles - report.compiled)
+"""
+    assert python("-c", script, JITGEMM_CACHE_DIR=str(tmp_path)).split() == ["64.0", "0"] * 2

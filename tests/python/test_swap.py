@@ -1,0 +1,105 @@
+"""Models give the same results after swap()."""
+
+import copy
+
+import pytest
+import torch
+import transformers
+from support import DEVICE, assert_near, normal
+from torch import nn
+from torch.nn import functional
+
+from jitgemm.torch import GatedMlp, Linear, swap
+
+
+class Block(nn.Module):
+    def __init__(self, formula, activation=None):
+        super().__init__()
+        self.w3, self.w2, self.w1 = nn.Linear(32, 48), nn.Linear(48, 32), nn.Linear(32, 48)
+        self.formula, self.act = formula, activation
+        self.to(DEVICE)
+
+    def forward(self, x):
+        return self.formula(self, x)
+
+
+def gated(m, x):
+    return m.w2(m.act(m.w1(x)) * m.w3(x))
+
+
+@pytest.mark.parametrize(
+    ("formula", "activation", "found"),
+    [
+        (gated, nn.SiLU(inplace=True), "silu"),
+        (gated, nn.GELU(), "gelu"),
+        (gated, transformers.activations.ACT2FN["gelu_new"], "gelu_tanh"),
+        (
+            lambda m, x: m.w2(m.w3(x) * functional.gelu(m.w1(x), approximate="tanh")),
+            None,
+            "gelu_tanh",
+        ),
+        (gated, nn.Mish(), None),
+        (gated, nn.PReLU(), None),
+        (gated, nn.Softmax(-1), None),
+        (lambda m, x: x + gated(m, x), nn.SiLU(), None),
+        (lambda m, x: m.w2(m.act(m.w1(x)) + m.w3(x)), nn.SiLU(), None),
+        (lambda m, x: gated(m, x) if x.sum() < 1e9 else x, nn.SiLU(), None),
+    ],
+)
+def test_a_gated_mlp_is_told_by_what_it_computes(formula, activation, found):
+    model, x = nn.Sequential(Block(formula, activation)), normal(2, 3, 32, dtype=torch.float32)
+    with torch.no_grad():
+        expected, names = model(x), set(model.state_dict())
+        assert swap(model) is model
+        assert (model[0].activation if isinstance(model[0], GatedMlp) else None) == found
+        assert type(model[0].w2) is Linear
+        assert set(model.state_dict()) == names
+        assert_near(model(x), expected, roundoff=1e-4)
+
+
+def test_hooks_and_subclasses_are_respected():
+    class Own(nn.Linear):
+        pass
+
+    block, calls = Block(gated, nn.SiLU()), []
+    block.w1.register_forward_hook(lambda *_: calls.append(1))
+    model = swap(nn.Sequential(block, Own(32, 8, device=DEVICE), nn.Linear(8, 8).double()))
+    assert [type(module) for module in model] == [Block, Own, nn.Linear]
+    assert model[:2](normal(32, dtype=torch.float32)).shape == (8,)
+    assert calls == [1]
+
+
+def test_training_under_autocast():
+    before, x = Block(gated, nn.SiLU()), normal(16, 32, dtype=torch.float32)
+    after = swap(copy.deepcopy(before))
+    before(x).square().sum().backward()
+    with torch.autocast(DEVICE, torch.bfloat16):
+        out = after(x)
+    assert out.dtype == torch.bfloat16
+    out.float().square().sum().backward()
+    for name, parameter in before.named_parameters():
+        assert_near(after.get_parameter(name).grad, parameter.grad, 6)
+
+
+def test_a_llama_gives_the_same_logits():
+    config = transformers.LlamaConfig(
+        vocab_size=1000,
+        hidden_size=128,
+        intermediate_size=352,
+        num_hidden_layers=2,
+        num_attention_heads=4,
+        num_key_value_heads=2,
+    )
+    model = transformers.LlamaForCausalLM(config).to(DEVICE, torch.bfloat16).eval()
+    tokens = torch.randint(1000, (2, 9), device=DEVICE)
+    with torch.no_grad():
+        exact, before = copy.deepcopy(model).double()(tokens).logits, model(tokens).logits
+        swap(model)
+        assert not any(type(module) is nn.Linear for module in model.modules())
+        assert all(isinstance(layer.mlp, GatedMlp) for layer in model.model.layers)
+        after = model(tokens).logits
+        traced = torch.compile(model, fullgraph=True, backend="eager")(tokens).logits
+    # The swapped model rounds less often, so it is no further from fp64, but for chance.
+    assert (after - exact).norm() < 1.1 * (before - exact).norm()
+    assert_near(after, before, 4)
+    assert traced.equal(after)
