@@ -36,6 +36,7 @@ include(cmake/Dependencies.cmake)
 
 add_subdirectory(src)
 if(JITGEMM_BUILD_TOOLS)
+  enable_language(C)  # For an example and the tests. The library itself is all C++.
   add_subdirectory(tools)
   add_subdirectory(examples)
   add_subdirectory(benchmarks)

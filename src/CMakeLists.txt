@@ -8,7 +8,7 @@ target_link_libraries(jitgemm_private INTERFACE
 # Compiled once, for the shared library and for the tests and tools that reach below the public API.
 add_library(jitgemm_objects OBJECT)
 target_link_libraries(jitgemm_objects PUBLIC jitgemm_private)
-foreach(layer base cuda cache jit ops runtime)
+foreach(layer base cuda cache jit ops runtime capi)
   add_subdirectory(${layer})
 endforeach()
 
@@ -20,9 +20,9 @@ add_library(jitgemm::jitgemm ALIAS jitgemm)
 target_include_directories(jitgemm PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 target_compile_features(jitgemm PUBLIC cxx_std_17)
 target_link_libraries(jitgemm PRIVATE $<BUILD_INTERFACE:jitgemm_private>)
-# The C++ interface may change with each minor version before 1.0.
-set(exports ${PROJECT_SOURCE_DIR}/cmake/exports.map)
-set_target_properties(jitgemm PROPERTIES
-  SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR} LINK_DEPENDS ${exports})
+# The soname is that of the C ABI, and no release changes it. The C++ API is versioned by its symbols.
+set(exports ${CMAKE_CURRENT_BINARY_DIR}/exports.map)
+configure_file(${PROJECT_SOURCE_DIR}/cmake/exports.map ${exports} @ONLY)
+set_target_properties(jitgemm PROPERTIES SOVERSION 1 LINK_DEPENDS ${exports})
 # The driver keeps callbacks into the library for as long as a graph lives, so dlclose must leave it mapped.
 target_link_options(jitgemm PRIVATE LINKER:--version-script=${exports} LINKER:-z,nodelete)

@@ -270,7 +270,8 @@ TEST_P(Example, GetsTheRightResult) {
 }
 
 INSTANTIATE_TEST_SUITE_P(Each, Example,
-                         ::testing::Values("gemm", "fp8", "grouped", "swiglu", "soft_cap", "moe", "mla"),
+                         ::testing::Values("gemm", "fp8", "grouped", "swiglu", "soft_cap", "moe", "mla",
+                                           "gemm_c"),
                          [](const auto& test) { return test.param; });
 
 TEST_F(CommandTest, BenchReportsABadRowAndGoesOn) {

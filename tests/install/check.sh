@@ -7,6 +7,7 @@ work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 export JITGEMM_CACHE_DIR=$work/cache
 read -ra cxx <<<"$CXX $CXXFLAGS"
+read -ra cc <<<"$CC $CFLAGS -std=c99 -Wall -Wextra -Wpedantic -Werror"
 
 fail() {
   echo "$*" >&2
@@ -34,14 +35,44 @@ case_find_package() {
   "$work/build/consumer"
 }
 
-case_pkg_config() {
+case_c_with_find_package() {
+  "$CMAKE" -S "$here/c_consumer" -B "$work/build" -DCMAKE_PREFIX_PATH="$package"
+  "$CMAKE" --build "$work/build"
+  "$work/build/consumer"
+}
+
+# build_with_pkg_config PROGRAM COMMAND...
+build_with_pkg_config() {
   skip_without pkg-config
   local flags
   # Without -r, so that a space that pkg-config has escaped stays within its word.
   # shellcheck disable=SC2162
   read -a flags < <(PKG_CONFIG_PATH=$package/$LIBDIR/pkgconfig pkg-config --cflags --libs jitgemm)
-  "${cxx[@]}" -std=c++17 "$here/consumer/main.cpp" "${flags[@]}" -o "$work/consumer"
+  "${@:2}" "${flags[@]}" -o "$1"
+}
+
+case_pkg_config() {
+  build_with_pkg_config "$work/consumer" "${cxx[@]}" -std=c++17 "$here/consumer/main.cpp"
   LD_LIBRARY_PATH=$package/$LIBDIR "$work/consumer"
+}
+
+case_c_with_pkg_config() {
+  build_with_pkg_config "$work/consumer" "${cc[@]}" "$here/c_consumer/main.c"
+  LD_LIBRARY_PATH=$package/$LIBDIR "$work/consumer"
+}
+
+# Links the library again as another release would be, and runs programs that were built for this one.
+case_next_minor_version() {
+  build_with_pkg_config "$work/in_c" "${cc[@]}" "$here/c_consumer/main.c"
+  build_with_pkg_config "$work/in_cxx" "${cxx[@]}" -std=c++17 "$here/consumer/main.cpp"
+  sed 's/@PROJECT_VERSION_M[A-Z]*@/99/g' "$here/../../cmake/exports.map" >"$work/exports.map"
+  local inputs
+  IFS=: read -ra inputs <<<"$ARCHIVES"
+  "${cxx[@]}" -shared -pthread -Wl,--whole-archive "${inputs[@]}" -Wl,--no-whole-archive -ldl \
+    -Xlinker --version-script="$work/exports.map" -Wl,-soname,libjitgemm.so.1 -o "$work/libjitgemm.so.1"
+  LD_LIBRARY_PATH=$work "$work/in_c"
+  if LD_LIBRARY_PATH=$work "$work/in_cxx" 2>"$work/errors"; then fail "the stale C++ program ran"; fi
+  grep "JITGEMM_CXX_$VERSION.* not found" "$work/errors" || fail "the loader did not refuse it: $(<"$work/errors")"
 }
 
 # Whether a symbol belongs to a class or a function that a public header marks with JITGEMM_API.
@@ -55,8 +86,12 @@ case_exports() {
   symbols=$(nm --dynamic --defined-only --demangle "$library" | cut -d ' ' -f 3-)
   grep -q '^jitgemm::gemm(' <<<"$symbols" || fail "gemm() is not exported"
   while read -r symbol; do
+    [[ $symbol == *"@@JITGEMM_CXX_$VERSION" ]] || fail "this lacks the version of the C++ API: $symbol"
     is_public "$symbol" || fail "this is exported, but is not public: $symbol"
-  done <<<"$symbols"
+  done < <(grep -vE '^(jitgemm_|JITGEMM_)' <<<"$symbols")
+  diff <(sed -nE 's/^JITGEMM_API [^(]* (jitgemm_\w+)\(.*/\1@@JITGEMM_C_1/p' "$package/include/jitgemm/jitgemm.h" | sort) \
+    <(grep '^jitgemm_' <<<"$symbols" | sort) || fail "jitgemm.h (<) and the library (>) have other C functions"
+  readelf --dynamic "$library" | grep -F 'soname: [libjitgemm.so.1]' || fail "C programs need the soname to stay"
   if readelf --dynamic "$library" | grep -E 'NEEDED.*(cuda|nvrtc|cublas|fmt|xxhash|boost)'; then
     fail "the library must need only the C and C++ runtimes"
   fi
@@ -70,10 +105,14 @@ case_command() {
 
 case_headers_in_cxx17() {
   local header
-  for header in "$package"/include/jitgemm/*.hpp; do
+  for header in "$package"/include/jitgemm/*; do
     echo "#include <jitgemm/${header##*/}>" |
       "${cxx[@]}" -std=c++17 -Wall -Wextra -Wpedantic -Werror -fsyntax-only -I "$package/include" -x c++ -
   done
+}
+
+case_header_in_c99() {
+  echo "#include <jitgemm/jitgemm.h>" | "${cc[@]}" -Wstrict-prototypes -fsyntax-only -I "$package/include" -x c -
 }
 
 case_headers_under_nvcc() {
