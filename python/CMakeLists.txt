@@ -35,6 +35,7 @@ target_link_options(jitgemm_python PRIVATE LINKER:--disable-new-dtags)
 # The component is the whole package, as it lies in site-packages.
 set(package COMPONENT python EXCLUDE_FROM_ALL)
 install(DIRECTORY jitgemm DESTINATION . ${package} PATTERN __pycache__ EXCLUDE)
+install(FILES jitgemm_compat.pth _jitgemm_switch.py DESTINATION . ${package})
 install(TARGETS jitgemm_python DESTINATION jitgemm ${package})
 install(TARGETS jitgemm LIBRARY DESTINATION jitgemm/lib ${package} NAMELINK_SKIP)
 if(JITGEMM_BUILD_TOOLS)
