@@ -30,7 +30,7 @@ def _both(ours: Function, theirs: Function) -> Function:
     return call
 
 
-def _ours_first(ours: Function, theirs: Function) -> Function:
+def _ours_first(name: str, ours: Function, theirs: Function) -> Function:
     has_warned = False
 
     def call(*arguments: Any, **keywords: Any) -> Any:
@@ -42,7 +42,7 @@ def _ours_first(ours: Function, theirs: Function) -> Function:
                 raise
             if not has_warned:
                 has_warned = True
-                warnings.warn(f"the peer's {ours.__name__} is used, since {error}", stacklevel=2)
+                warnings.warn(f"the peer's {name} is used, since {error}", stacklevel=2)
             return theirs(*arguments, **keywords)
 
     return call
@@ -67,7 +67,7 @@ def _combined(name: str, ours: Function, theirs: Function) -> Function:
     elif name.startswith(("set_", "use_")):
         call = _both(ours, theirs)
     else:
-        call = _ours_first(ours, theirs)
+        call = _ours_first(name, ours, theirs)
     setattr(functools.update_wrapper(call, ours), _MARK, True)
     return call
 

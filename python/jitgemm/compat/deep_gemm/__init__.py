@@ -59,9 +59,9 @@ from jitgemm.compat.deep_gemm.utils import (
     per_custom_dims_cast_to_fp8,
     per_token_cast_to_fp8,
     set_mk_alignment_for_contiguous_layout,
-    transform_sf_into_required_layout,
     unpack_ue8m0_from_int,
 )
+from jitgemm.compat.deep_gemm.utils.layout import transform_sf_into_required_layout
 
 __all__ = [
     "align",

@@ -10,7 +10,6 @@ from jitgemm.compat.deep_gemm.utils.layout import (
     get_theoretical_mk_alignment_for_contiguous_layout,
     get_tma_aligned_size,
     set_mk_alignment_for_contiguous_layout,
-    transform_sf_into_required_layout,
 )
 from jitgemm.compat.deep_gemm.utils.math import (
     align,
@@ -42,6 +41,5 @@ __all__ = [
     "per_custom_dims_cast_to_fp8",
     "per_token_cast_to_fp8",
     "set_mk_alignment_for_contiguous_layout",
-    "transform_sf_into_required_layout",
     "unpack_ue8m0_from_int",
 ]

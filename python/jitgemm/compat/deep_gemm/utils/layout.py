@@ -14,6 +14,8 @@ from jitgemm.compat.deep_gemm._settings import (
 )
 from jitgemm.compat.deep_gemm.utils.math import align, ceil_div, pack_ue8m0_to_int
 
+# DeepGEMM has transform_sf_into_required_layout only at its top level. If the switch put it here
+# too, the peer's star imports would carry it over the peer's own, which some calls must reach.
 __all__ = [
     "get_k_alignment_for_contiguous_layout",
     "get_k_grouped_mn_major_tma_aligned_packed_ue8m0_tensor",
@@ -24,7 +26,6 @@ __all__ = [
     "get_theoretical_mk_alignment_for_contiguous_layout",
     "get_tma_aligned_size",
     "set_mk_alignment_for_contiguous_layout",
-    "transform_sf_into_required_layout",
 ]
 
 get_m_alignment_for_contiguous_layout = get_mk_alignment_for_contiguous_layout
