@@ -140,8 +140,8 @@ def fp8_gemm_nt_skip_head_mid(
             f"b has {len(weights.values)} rows and d has {d.shape[-1]} columns, which are not the "
             f"same number of heads of {list(head_splits)}"
         )
-    values, scales = (part.unflatten(0, (heads, -1)) for part in b)
-    by_heads = d.unflatten(1, (heads, -1)).transpose(0, 1)
+    values, scales = (torch.unflatten(part, 0, (heads, -1)) for part in b)
+    by_heads = torch.unflatten(d, 1, (heads, -1)).transpose(0, 1)
     for first, size, column in ((0, left, 0), (left, right, left + mid)):
         side = values.narrow(1, first, size), scales.narrow(1, first // block, size // block)
         columns = by_heads.narrow(2, column, size)
