@@ -9,7 +9,7 @@ bool Argument::is_record() const { return PyTuple_Check(value_.ptr()) || PyDict_
 Argument Argument::operator[](nb::handle name) const {
   if (!*this) return {nb::none(), name, this};
   if (PyDict_Check(value_.ptr())) {
-    const nb::handle item = PyDict_GetItem(value_.ptr(), name.ptr());
+    const nb::handle item = PyDict_GetItemWithError(value_.ptr(), name.ptr());
     return {item.is_valid() ? nb::borrow(item) : nb::none(), name, this};
   }
   nb::object member = nb::getattr(value_, name, nb::handle());

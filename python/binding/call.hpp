@@ -15,6 +15,8 @@ class Call {
       : arguments_(arguments, {}, nullptr), arrays_(framework, refuses_gradients) {}
 
   Argument operator[](nb::handle name) const { return arguments_[name]; }
+  /// How many arguments there are, with those that are None.
+  [[nodiscard]] std::size_t given() const { return nb::len(arguments_.value()); }
 
   /// Each leaves `value` as it is if the argument is not given.
   template <class T>

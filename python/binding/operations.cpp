@@ -17,6 +17,7 @@ Product product_of(Call& call) {
   call.read("a"_name, product.a);
   call.read("b"_name, product.b);
   call.read("out"_name, product.out);
+  if (constexpr std::size_t kRequired = 3; call.given() == kRequired) return product;
   call.read("alpha"_name, product.epilogue.alpha);
   call.read("beta"_name, product.epilogue.beta);
   call.read("c"_name, product.epilogue.c);

@@ -95,10 +95,16 @@ class Framework:
 
 _NUMPY_LIKE = Framework()
 
+#: A framework enters its type of array here when it is imported. That may happen while
+#: torch.compile traces, which a list survives and a dictionary of types does not.
+IMPORTED: list[tuple[type, Framework]] = []
+
 
 def framework_of(array: object, name: str) -> Framework:
-    if "torch" in sys.modules and isinstance(array, sys.modules["torch"].Tensor):
-        # Unlike a cache of our own, an import is something that torch.compile can trace.
+    for array_type, framework in IMPORTED:
+        if isinstance(array, array_type):
+            return framework
+    if is_instance(array, "torch", "Tensor"):
         import jitgemm.torch._framework
 
         return jitgemm.torch._framework.PYTORCH
@@ -111,6 +117,6 @@ def shape_of(array: object, name: str, axes: str) -> tuple[int, ...]:
     """The shape of an array that has at least those axes, from which an output's can be told."""
     framework_of(array, name)
     shape = tuple(array.shape)  # type: ignore[attr-defined]
-    if len(shape) < len(axes.split(",")):
+    if len(shape) <= axes.count(","):
         raise Error(f"{name} has shape {list(shape)}, but must be [{axes}]")
     return shape

@@ -22,7 +22,7 @@ def _product_shape(a: object, b: object, b_name: str = "b") -> tuple[int, ...]:
     """Sizes that do not fit are left for the library to refuse."""
     left, right = shape_of(a, "a", "M, K"), shape_of(b, b_name, "K, N")
     if len(right) == 2:
-        return (*left[:-1], right[-1])
+        return left[:-1] + right[1:]
     axes = max(len(left), len(right))
     left, right = (1,) * (axes - len(left)) + left, (1,) * (axes - len(right)) + right
     batch = [right[axis] if left[axis] == 1 else left[axis] for axis in range(axes - 2)]
@@ -35,10 +35,6 @@ def _product_type(framework: Framework, a: Array, wanted: DType, is_bare: bool) 
     if a.dtype.itemsize > 1:
         return a.dtype
     return "i32" if is_bare and framework.is_integer(a) else "bf16"
-
-
-def _are_none(*values: object) -> bool:
-    return all(value is None for value in values)
 
 
 def gemm(
@@ -65,30 +61,28 @@ def gemm(
     bfloat16, or int32 for int8 with no other arguments.
     """
     framework = framework_of(a, "a")
-    arguments: dict[str, object] = {
-        "a": a,
-        "b": b,
-        "out": out,
-        "alpha": alpha,
-        "beta": beta,
-        "c": c,
-        "bias": bias,
-        "activation": activation,
-        "epilogue": epilogue,
-        "a_scale": a_scale,
-        "b_scale": b_scale,
-        "out_scale": out_scale,
-        "options": options,
-    }
+    arguments: dict[str, object] = {"a": a, "b": b, "out": out}
+    # Passing on arguments that are not given would add a tenth to the time of a plain call.
+    is_bare = alpha is c is bias is activation is epilogue is a_scale is b_scale is None
+    if not (is_bare and beta is out_scale is options is None):
+        arguments.update(
+            alpha=alpha,
+            beta=beta,
+            c=c,
+            bias=bias,
+            activation=activation,
+            epilogue=epilogue,
+            a_scale=a_scale,
+            b_scale=b_scale,
+            out_scale=out_scale,
+            options=options,
+        )
     if out is None:
         if framework.needs_gradient(a, b, c, bias):
             import jitgemm.torch._autograd
 
             result: ArrayT = jitgemm.torch._autograd.differentiable_gemm(out_dtype, **arguments)
             return result
-        is_bare = a.dtype.itemsize == 1 and _are_none(
-            alpha, c, bias, activation, epilogue, a_scale, b_scale
-        )
         dtype = _product_type(framework, a, out_dtype, is_bare)
         arguments["out"] = out = framework.empty(a, _product_shape(a, b), dtype)
     framework.launch("gemm", arguments)
@@ -129,7 +123,7 @@ def grouped_gemm(
             shape = (shape_of(groups, "groups", "G")[0], *shape[-2:])
         elif grouping != "counts":
             shape = shape[-2:]
-        is_bare = _are_none(alpha, c, bias, activation, epilogue, a_scale, b_scale)
+        is_bare = alpha is c is bias is activation is epilogue is a_scale is b_scale is None
         out = framework.empty(a, shape, _product_type(framework, a, out_dtype, is_bare))
     arguments: dict[str, object] = {
         "a": a,

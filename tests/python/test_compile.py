@@ -109,9 +109,10 @@ def test_the_first_call_of_a_process_may_be_traced():
     script = f"""
 import jitgemm, torch
 a = torch.ones(8, 8, device={DEVICE!r})
-print(torch.compile(lambda a: jitgemm.gemm(a, a), fullgraph=True, backend="aot_eager")(a)[0, 0].item())
+square = torch.compile(lambda a: jitgemm.gemm(a, a), fullgraph=True, backend="aot_eager")
+print(square(square(a))[0, 0].item())
 """
-    assert python("-c", script) == "8.0\n"
+    assert python("-c", script) == "512.0\n"
 
 
 def test_the_operators_keep_pytorchs_rules():

@@ -76,13 +76,11 @@ class _Product(torch.autograd.Function):
         return tuple(results)
 
 
-def differentiable_gemm(out_dtype: object, **arguments: Any) -> Any:
+def differentiable_gemm(out_dtype: object, a: Any, b: Any, **rest: Any) -> Any:
     """The activation is a step of its own, since its gradient needs the sums that went into it."""
-    a, b, c, bias = (arguments[name] for name in ("a", "b", "c", "bias"))
-    alpha, beta, activation = arguments["alpha"], arguments["beta"], arguments["activation"]
-    is_plain = all(
-        arguments[key] is None for key in ("epilogue", "a_scale", "b_scale", "out_scale")
-    )
+    c, bias, alpha, beta = (rest.get(name) for name in ("c", "bias", "alpha", "beta"))
+    activation = rest.get("activation")
+    is_plain = all(rest.get(key) is None for key in ("epilogue", "a_scale", "b_scale", "out_scale"))
     if not is_plain or a.dtype.itemsize == 1:
         refuse_gradient("an operand")
     if isinstance(alpha, Tensor) or isinstance(beta, Tensor):
@@ -90,6 +88,6 @@ def differentiable_gemm(out_dtype: object, **arguments: Any) -> Any:
     if activation not in (None, "none", *ACTIVATIONS):
         raise Error(f"activation is '{activation}', but must be none, {', '.join(ACTIVATIONS)}")
     sums = _Product.apply(  # type: ignore[no-untyped-call]
-        a, b, c, bias, 1.0 if alpha is None else alpha, beta, out_dtype, arguments["options"]
+        a, b, c, bias, 1.0 if alpha is None else alpha, beta, out_dtype, rest.get("options")
     )
     return ACTIVATIONS[activation](sums) if activation in ACTIVATIONS else sums

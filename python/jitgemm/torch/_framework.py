@@ -4,9 +4,11 @@ from collections.abc import Sequence
 from typing import Any, NoReturn
 
 import torch
+from torch import is_grad_enabled
+from torch.compiler import is_compiling
 
 from jitgemm import _core
-from jitgemm._frameworks import Framework, long_name
+from jitgemm._frameworks import IMPORTED, Framework, long_name
 from jitgemm._types import Array, DType
 from jitgemm.torch import _graph
 
@@ -14,13 +16,13 @@ from jitgemm.torch import _graph
 class PyTorch(Framework):
     def launch(self, operation: str, arguments: dict[str, object]) -> None:
         # The dispatcher would add a third to a call's time, so only a traced call goes through it.
-        if torch.compiler.is_compiling():
+        if is_compiling():
             _graph.trace(operation, arguments)
         else:
-            getattr(_core, operation)(self, arguments, torch.is_grad_enabled())
+            getattr(_core, operation)(self, arguments, is_grad_enabled())
 
     def needs_gradient(self, *arrays: object) -> bool:
-        if torch.is_grad_enabled():
+        if is_grad_enabled():
             for array in arrays:
                 if isinstance(array, torch.Tensor) and array.requires_grad:
                     return True
@@ -30,6 +32,8 @@ class PyTorch(Framework):
         return not array.dtype.is_floating_point
 
     def empty(self, like: Any, shape: Sequence[int], dtype: DType) -> Any:
+        if dtype is like.dtype:
+            return like.new_empty(shape)
         own_type = getattr(torch, long_name(dtype)) if isinstance(dtype, str) else dtype
         return like.new_empty(shape, dtype=own_type)
 
@@ -38,4 +42,5 @@ class PyTorch(Framework):
 
 
 PYTORCH = PyTorch()
+IMPORTED.append((torch.Tensor, PYTORCH))
 _graph.define_operators(PYTORCH)
