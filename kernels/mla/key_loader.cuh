@@ -72,23 +72,31 @@ class KeyLoader {
         kv_head_(kv_head),
         position_(piece.first_block * Config::kBlockKeys + line()) {
     look_up();
-    if constexpr (!kIsAsynchronous) {
-#pragma unroll
-      for (int pass = 0; pass < kPasses; ++pass) held_[pass] = fetch(find(pass));
-      advance();
-    }
   }
 
-  /// Fills a stage with the next block, and notes its positions.
-  JITGEMM_DEVICE void load_next(ptx::SharedAddress stage, ptx::SharedAddress positions) {
+  /// Fills a stage with the next block, and notes its positions. Keys that pass through registers are read
+  /// before `wait_for_stage()`.
+  template <class Wait>
+  JITGEMM_DEVICE void load_next(ptx::SharedAddress stage, ptx::SharedAddress positions, Wait wait_for_stage) {
 #pragma unroll 1
-    for (std::uint32_t first = line(); first < Config::kBlockKeys + line(); first += kPasses * kLines) {
+    for (std::uint32_t first = line(); first < Config::kBlockKeys + line(); first += kRoundKeys) {
+      Held held[kPasses];
+      if constexpr (!kIsAsynchronous) {
+        if constexpr (kPrefetches) prefetch();
+#pragma unroll
+        for (int pass = 0; pass < kPasses; ++pass) held[pass] = fetch(find(pass));
+        advance();
+      }
+      wait_for_stage();
 #pragma unroll
       for (int pass = 0; pass < kPasses; ++pass) {
-        load_key(pass, stage + swizzled_offset(first, chunk()) + pass * kLines * kLineBytes,
-                 positions + (first + pass * kLines) * sizeof(std::int32_t));
+        const ptx::SharedAddress place = stage + swizzled_offset(first, chunk()) + pass * kLines * kLineBytes;
+        const std::int32_t position = kIsAsynchronous ? copy(find(pass), place) : store(held[pass], place);
+        if (chunk() == 0) ptx::store_shared(positions + (first + pass * kLines) * sizeof(position), position);
+        // The assembler would otherwise work on several keys at once, for which there are no registers.
+        ptx::sync_warp();
       }
-      advance();
+      if constexpr (kIsAsynchronous) advance();
     }
   }
 
@@ -99,16 +107,25 @@ class KeyLoader {
   static constexpr int kSlabs = (kWidth + kSlabFeatures - 1) / kSlabFeatures;
   static constexpr int kSlabBytes = Config::kBlockKeys * kLineBytes;
   static constexpr int kLines = kThreads / kLineChunks;
-  /// A thread loads a round of this many keys, while it looks up those of the next. Keys that pass through
-  /// registers are also read a round ahead, so there the registers limit it.
-  static constexpr int kPasses = std::min(Config::kBlockKeys / kLines, kIsAsynchronous ? Config::kBlockKeys
-                                                                       : kExpands&& Config::kAligned ? 2
-                                                                                                     : 1);
   static constexpr int kExpandedSlabs = Config::kPacked ? Config::kLatent / kSlabFeatures
                                         : kExpands      ? kSlabs
                                                         : 0;
   static constexpr int kScales = Config::kPacked ? Config::kLatent / kScaleBlock : 0;
+  static_assert(kScales <= kLineChunks);
   static constexpr PackedKey kPacking{Config::kLatent, Config::kRope};
+  static constexpr int kKeyBytes = Config::kPacked ? kPacking.bytes : kWidth * sizeof(Stored);
+
+  /// A thread loads a round of kPasses keys at once, as many as its registers hold. Scheduling sequences of
+  /// pages leaves it fewer than index lists do. Reading a round ahead would not help: a warp counts its loads
+  /// together, so waiting for one waits for later ones too.
+  static constexpr int kSpareWords = 84, kHeldWords = 4 * kSlabs - 2 * kExpandedSlabs + Config::kPacked;
+  static constexpr int kMostHeldKeys = !Config::kAligned                                  ? 1
+                                       : Config::kSparse && 4 * kHeldWords <= kSpareWords ? 4
+                                                                                          : 2;
+  static constexpr int kBlockPasses = Config::kBlockKeys / kLines;
+  static constexpr int kPasses = kIsAsynchronous ? kBlockPasses : std::min(kBlockPasses, kMostHeldKeys);
+  static constexpr int kRoundKeys = kPasses * kLines;
+  static constexpr bool kPrefetches = kExpands && Config::kAligned;
 
   struct Key {
     const Stored* features;
@@ -120,7 +137,7 @@ class KeyLoader {
   struct Held {
     Words<2> codes[std::max(kExpandedSlabs, 1)];
     Words<4> chunks[kSlabs];
-    float scales[std::max(kScales, 1)];
+    float scale;  ///< Thread i of a key holds scale i.
     std::int32_t position;
   };
 
@@ -133,26 +150,36 @@ class KeyLoader {
     return key.exists && feature(slab) < kWidth;
   }
 
+  /// The key that this thread helps to prefetch, in the round after the next.
+  [[nodiscard]] JITGEMM_DEVICE std::uint32_t later_position() const {
+    return position_ + kRoundKeys + chunk() % kPasses * kLines;
+  }
+
+  [[nodiscard]] JITGEMM_DEVICE std::int32_t entry_at(std::uint32_t position) const {
+    const std::uint32_t entry = Config::kSparse ? position : position / Config::kPageKeys;
+    return ptx::load_global(entry_of<Config>(params_, sequence_, entry), position < end_);
+  }
+
   JITGEMM_DEVICE void look_up() {
 #pragma unroll
-    for (int pass = 0; pass < kPasses; ++pass) {
-      const std::uint32_t position = position_ + pass * kLines;
-      const std::uint32_t entry = Config::kSparse ? position : position / Config::kPageKeys;
-      entries_[pass] = ptx::load_global(entry_of<Config>(params_, sequence_, entry), position < end_);
-    }
+    for (int pass = 0; pass < kPasses; ++pass) entries_[pass] = entry_at(position_ + pass * kLines);
+    if constexpr (kPrefetches) later_entry_ = entry_at(later_position());
   }
 
   JITGEMM_DEVICE void advance() {
-    position_ += kPasses * kLines;
+    position_ += kRoundKeys;
     look_up();
   }
 
-  /// A page outside the cache holds zeros, as it does for the copy engine. A slot outside it is skipped.
   [[nodiscard]] JITGEMM_DEVICE Key find(int pass) const {
-    const std::uint32_t position = position_ + pass * kLines, entry = entries_[pass];
+    return find(position_ + pass * kLines, entries_[pass]);
+  }
+
+  /// A page outside the cache holds zeros, as it does for the copy engine. A slot outside it is skipped.
+  [[nodiscard]] JITGEMM_DEVICE Key find(std::uint32_t position, std::uint32_t entry) const {
     const std::uint32_t page = Config::kSparse ? entry / Config::kPageKeys : entry;
     const std::uint32_t row = (Config::kSparse ? entry : position) % Config::kPageKeys;
-    const bool exists = position < end_ && entries_[pass] >= 0 && page < params_.pages;
+    const bool exists = position < end_ && static_cast<std::int32_t>(entry) >= 0 && page < params_.pages;
     const bool counts = Config::kSparse ? exists : position < end_;
     return {element_of<const Stored>(params_.cache, exists ? page : 0, row, kv_head_),
             counts ? static_cast<std::int32_t>(position) : kNoKey, exists};
@@ -176,39 +203,51 @@ class KeyLoader {
         held.chunks[slab] = read<Words<4>>(key, first, is_live(key, slab));
       }
     }
-#pragma unroll
-    for (int i = 0; i < kScales; ++i)
-      held.scales[i] = read<float>(key, kPacking.scales + i * sizeof(float), key.exists);
+    if constexpr (kScales > 0)
+      held.scale = read<float>(key, kPacking.scales + chunk() % kScales * sizeof(float), key.exists);
     return held;
   }
 
-  JITGEMM_DEVICE static Words<4> chunk_of(const Held& held, int slab) {
-    if (slab >= kExpandedSlabs) return held.chunks[slab];
-    return expand(held.codes[slab], Config::kPacked ? held.scales[slab * kSlabFeatures / kScaleBlock] : 1.0F);
-  }
-
-  JITGEMM_DEVICE void load_key(int pass, ptx::SharedAddress place, ptx::SharedAddress position) {
-    const Key key = find(pass);
+  /// Each of these two puts a key into its line, and returns its position.
+  JITGEMM_DEVICE static std::int32_t copy(const Key& key, ptx::SharedAddress place) {
 #pragma unroll
     for (int slab = 0; slab < kSlabs; ++slab) {
-      if constexpr (kIsAsynchronous) {
-        ptx::async_copy<kChunkBytes>(place + slab * kSlabBytes, key.features + feature(slab),
-                                     is_live(key, slab) ? kChunkBytes : 0);
-      } else {
-        ptx::store_shared(place + slab * kSlabBytes, chunk_of(held_[pass], slab));
-      }
+      ptx::async_copy<kChunkBytes>(place + slab * kSlabBytes, key.features + feature(slab),
+                                   is_live(key, slab) ? kChunkBytes : 0);
     }
-    if (chunk() == 0) ptx::store_shared(position, kIsAsynchronous ? key.position : held_[pass].position);
-    // The assembler would otherwise start loads early, and need the registers for two keys in place of one.
-    ptx::sync_warp();
-    if constexpr (!kIsAsynchronous) held_[pass] = fetch(key);
+    return key.position;
+  }
+
+  JITGEMM_DEVICE static std::int32_t store(const Held& held, ptx::SharedAddress place) {
+    constexpr int kSlabsPerScale = kScaleBlock / kSlabFeatures;
+    float scale = 1;
+#pragma unroll
+    for (int slab = 0; slab < kSlabs; ++slab) {
+      if (slab < kScales * kSlabsPerScale && slab % kSlabsPerScale == 0) {
+        const std::uint32_t holder = lane_index() - chunk() + slab / kSlabsPerScale;
+        scale = std::bit_cast<float>(ptx::shuffle(ptx::bits_of(held.scale), holder));
+      }
+      ptx::store_shared(place + slab * kSlabBytes,
+                        slab < kExpandedSlabs ? expand(held.codes[slab], scale) : held.chunks[slab]);
+    }
+    return held.position;
+  }
+
+  /// Expanding starts only when a round has arrived, so its keys should be in L2 by then.
+  JITGEMM_DEVICE void prefetch() const {
+    constexpr int kPrefetchBytes = 64, kThreadsPerKey = kLineChunks / kPasses;
+    const Key key = find(later_position(), later_entry_);
+    const std::uint32_t own = chunk() / kPasses * kPrefetchBytes;
+#pragma unroll
+    for (int first = 0; first < kKeyBytes; first += kThreadsPerKey * kPrefetchBytes)
+      ptx::prefetch_global(key.features + own + first, key.exists && own + first < kKeyBytes);
+    ptx::prefetch_global(key.features + kKeyBytes - 1, key.exists);
   }
 
   const MlaParams& params_;
   std::uint32_t sequence_, end_, kv_head_;
   std::uint32_t position_;  ///< Of this thread's first key in the next round to be read.
-  std::int32_t entries_[kPasses];
-  Held held_[kPasses];
+  std::int32_t entries_[kPasses], later_entry_;
 };
 
 }  // namespace jitgemm::kernels

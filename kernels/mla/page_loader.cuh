@@ -23,23 +23,24 @@ class PageLoader {
     look_up();
   }
 
-  /// Starts loading `count` slabs of the block.
-  JITGEMM_DEVICE void load_slabs(std::uint32_t first_slab, std::uint32_t count, ptx::SharedAddress stage,
+  /// Starts loading the block's slabs from `first` to before `end`.
+  JITGEMM_DEVICE void load_slabs(std::uint32_t first, std::uint32_t end, ptx::SharedAddress stage,
                                  ptx::SharedAddress barrier) const {
-    constexpr std::uint32_t kSlabFeatures = kLineBytes / sizeof(typename Config::Element), kOutside = ~0U;
-    constexpr std::uint32_t kWarps = kWarpgroupWarps * Config::kCluster;
-#pragma unroll 1
-    for (std::uint32_t turn = warp_index() * Config::kCluster + ptx::block_index() % Config::kCluster;
-         turn < count * kBoxes; turn += kWarps) {
-      const std::uint32_t slab = first_slab + turn / kBoxes, box = turn % kBoxes;
-      const std::uint32_t page = ptx::shuffle(page_, box), first = position_ + box * kBoxKeys;
-      if (ptx::elect_one()) {
-        load_box(stage + slab * HopperAttentionLayout::kSlabBytes + box * kBoxKeys * kLineBytes,
-                 {first_feature_ + slab * kSlabFeatures, first % Config::kPageKeys - missing_keys(first),
-                  first < length_ ? page : kOutside},
-                 barrier);
+    for_own_boxes(first, end, [&](std::uint32_t offset, ptx::BoxOrigin origin) {
+      if constexpr (Config::kCluster == 1) {
+        ptx::tma_load(stage + offset, params_.cache_map, origin, barrier, kEviction);
+      } else {
+        ptx::tma_load_multicast(stage + offset, params_.cache_map, origin, barrier,
+                                (1 << Config::kCluster) - 1, kEviction);
       }
-    }
+    });
+  }
+
+  /// Brings them into L2.
+  JITGEMM_DEVICE void prefetch_slabs(std::uint32_t first, std::uint32_t end) const {
+    for_own_boxes(first, end, [&](std::uint32_t /*offset*/, ptx::BoxOrigin origin) {
+      ptx::tma_prefetch(params_.cache_map, origin);
+    });
   }
 
   /// Notes the block's positions, and moves on to the next.
@@ -70,13 +71,21 @@ class PageLoader {
         ptx::load_global(entry_of<Config>(params_, sequence_, first / Config::kPageKeys), first < length_);
   }
 
-  JITGEMM_DEVICE void load_box(ptx::SharedAddress place, ptx::BoxOrigin origin,
-                               ptx::SharedAddress barrier) const {
-    if constexpr (Config::kCluster == 1) {
-      ptx::tma_load(place, params_.cache_map, origin, barrier, kEviction);
-    } else {
-      ptx::tma_load_multicast(place, params_.cache_map, origin, barrier, (1 << Config::kCluster) - 1,
-                              kEviction);
+  /// One lane calls `visit(offset in the stage, origin)` for each box of those slabs that falls to this warp.
+  template <class Visit>
+  JITGEMM_DEVICE void for_own_boxes(std::uint32_t first_slab, std::uint32_t end_slab, Visit visit) const {
+    constexpr std::uint32_t kSlabFeatures = kLineBytes / sizeof(typename Config::Element), kOutside = ~0U;
+    constexpr std::uint32_t kWarps = kWarpgroupWarps * Config::kCluster;
+#pragma unroll 1
+    for (std::uint32_t turn = warp_index() * Config::kCluster + ptx::block_index() % Config::kCluster;
+         turn < (end_slab - first_slab) * kBoxes; turn += kWarps) {
+      const std::uint32_t slab = first_slab + turn / kBoxes, box = turn % kBoxes;
+      const std::uint32_t page = ptx::shuffle(page_, box), first = position_ + box * kBoxKeys;
+      if (ptx::elect_one()) {
+        visit(slab * HopperAttentionLayout::kSlabBytes + box * kBoxKeys * kLineBytes,
+              {first_feature_ + slab * kSlabFeatures, first % Config::kPageKeys - missing_keys(first),
+               first < length_ ? page : kOutside});
+      }
     }
   }
 

@@ -91,7 +91,7 @@ class PortableAttention {
   }
 
   JITGEMM_DEVICE void load_keys(std::uint32_t block) {
-    if (block < piece_.blocks) loader_.load_next(keys(block), positions(block));
+    if (block < piece_.blocks) loader_.load_next(keys(block), positions(block), [] {});
     ptx::async_copy_commit();
   }
 

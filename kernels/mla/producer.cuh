@@ -71,21 +71,21 @@ class AttentionProducer {
     publish(owner, {.blocks_left = piece.blocks});
 #pragma unroll 1
     for (std::uint32_t block = 0; block < piece.blocks; ++block) {
-      constexpr int kFront = Ring::kFrontSlabs, kRest = kUsesTma ? Ring::kLayout.slabs - kFront : 0;
+      constexpr int kFront = Ring::kFrontSlabs, kSlabs = Ring::kLayout.slabs;
       if constexpr (kUsesTma) {
+        if (Config::kStaggers && block > 0) loader.prefetch_slabs(kFront, kSlabs);
         take_front(kFront * Layout::kSlabBytes);
         loader.load_slabs(0, kFront, ring_.data(), ring_.fronts.full_barrier(ring_.cursor.stage));
         wait_for_stage();
-        loader.load_slabs(kFront, kRest, ring_.data(), barrier());
+        loader.load_slabs(kFront, kSlabs, ring_.data(), barrier());
         loader.finish_block(ring_.note(Layout::kPositions));
       } else {
-        wait_for_stage();
-        loader.load_next(ring_.data(), ring_.note(Layout::kPositions));
+        loader.load_next(ring_.data(), ring_.note(Layout::kPositions), [&] { wait_for_stage(); });
         if constexpr (Loader::kIsAsynchronous) ptx::async_copy_arrive(barrier());
       }
       publish(owner,
               {piece.blocks - 1 - block, Horizon<Config>::cuts(piece.length, piece.first_block + block)},
-              kRest * Layout::kSlabBytes);
+              kUsesTma ? (kSlabs - kFront) * Layout::kSlabBytes : 0);
     }
   }
 

@@ -3,10 +3,11 @@
 // A piece of work takes one stage for its queries, and then one for each block of keys. A stage passes from
 // the producer to the scorer, from there to the two warpgroups that sum the values, and from them back.
 //
-// Only two stages of 16-bit keys fit, so a stage's trip round the ring must be short. Where the copy engine
-// loads, the front of a stage therefore has barriers of its own. It is the slabs that only the first summer
-// reads. The scorer starts on them while the rest is under way, and they are refilled while the second summer
-// is still at work.
+// Summers that start on a block together share the tensor cores with the next block's scores, and leave them
+// idle during its softmax. With Config::kStaggers, the second summer waits for that softmax instead. It then
+// frees its stage just when the scorer wants it back, since only two stages of 16-bit keys fit. So the slabs
+// that only the first summer reads, the front, have barriers of their own: they are refilled early, and the
+// scorer starts on them while the rest comes from L2.
 #pragma once
 
 #include "mainloop/pipeline.cuh"
@@ -39,7 +40,8 @@ class AttentionRing {
   using Stages = Pipeline<Config::kStages, kLayout.stage_bytes, kWarpgroupWarps,
                           kValueWarpgroups * kWarpgroupWarps, Config::kCluster>;
   using Fronts = Pipeline<Config::kStages, kLayout.stage_bytes, 1, kWarpgroupWarps, Config::kCluster>;
-  static constexpr int kFrontSlabs = Config::kBoxKeys > 0 ? kLayout.latent_slabs / kValueWarpgroups : 0;
+  static constexpr int kFrontSlabs = Config::kStaggers ? kLayout.latent_slabs / kValueWarpgroups : 0;
+  static_assert(!Config::kStaggers || Config::kBoxKeys > 0);
 
   /// The scorer may be some stages ahead, so what it hands over has a barrier for each.
   enum NamedBarrier : std::uint32_t {

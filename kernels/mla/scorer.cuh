@@ -33,11 +33,11 @@ class Scorer {
         const std::uint32_t previous = ring_.cursor.stage;
         ring_.cursor.advance();
         Scores scores = score([&] {
-          if (block > 0) Ring::announce_scores(1, previous);
+          if (Config::kStaggers && block > 0) Ring::announce_scores(1, previous);
         });
         write_weights(scores, softmax);
         Ring::announce_scores(0, ring_.cursor.stage);
-        if (!kStaggers || block + 1 == blocks) Ring::announce_scores(1, ring_.cursor.stage);
+        if (!Config::kStaggers || block + 1 == blocks) Ring::announce_scores(1, ring_.cursor.stage);
       }
       finish(softmax);
       ring_.announce_softmax();
@@ -55,11 +55,6 @@ class Scorer {
 
   static constexpr int kSteps = (Config::kLatent + Config::kRope) * sizeof(Element) / kWgmmaDepthBytes;
   static constexpr int kHeldSteps = Config::kHeldSlabs * kWgmmaStepsPerSlab;
-  /// Were both summers to start on a block at once, they would share the tensor cores with the next block's
-  /// scores, and leave them idle during its softmax. So the second waits until this many slabs of those
-  /// scores are under way.
-  static constexpr int kHandoverSlabs = Ring::kLayout.slabs * Config::kStaggerEighths / 8;
-  static constexpr bool kStaggers = kHandoverSlabs > 0;
 
   JITGEMM_DEVICE static void meet() { ptx::barrier_sync(Ring::kScorerIsTogether, kWarpgroupThreads); }
 
@@ -103,21 +98,22 @@ class Scorer {
     }
   }
 
-  /// Tensor cores cut a sum of fp8 products to 14 bits, so there each slab is added in fp32.
+  /// Tensor cores cut a sum of fp8 products to 14 bits, so there each slab is added in fp32. It calls
+  /// `when_started()` once the last wgmma is under way.
   template <class Callback>
-  [[nodiscard]] JITGEMM_DEVICE Scores score(Callback at_handover) const {
+  [[nodiscard]] JITGEMM_DEVICE Scores score(Callback when_started) const {
     constexpr bool kPromotes = sizeof(Element) == 1;
     Scores sums, scores;
     ring_.wait_for_front();
 #pragma unroll
     for (int slab = 0; slab < Ring::kLayout.slabs; ++slab) {
       if (slab == Ring::kFrontSlabs) ring_.wait_for_rest();
-      if (kPromotes || slab == 0 || slab == Ring::kFrontSlabs || slab == kHandoverSlabs) ptx::wgmma_fence();
+      if (kPromotes || slab == 0 || slab == Ring::kFrontSlabs) ptx::wgmma_fence();
       start_slab(sums, slab, slab > 0 && !kPromotes);
       const int done = slab + 1;
       const bool ends_sum = kPromotes || done == Ring::kLayout.slabs;
-      if (ends_sum || done == Ring::kFrontSlabs || done == kHandoverSlabs) ptx::wgmma_commit();
-      if (done == kHandoverSlabs) at_handover();
+      if (ends_sum || done == Ring::kFrontSlabs) ptx::wgmma_commit();
+      if (done == Ring::kLayout.slabs) when_started();
       if (!ends_sum) continue;
       ptx::wgmma_wait<0>();
 #pragma unroll

@@ -55,6 +55,13 @@ JITGEMM_DEVICE Words<4> load_global_last_use(const Words<4>* address, bool live)
   return words;
 }
 
+/// Brings the sectors at `address` into L2 if `live`. Unlike a load, it takes no register and is never waited
+/// for.
+JITGEMM_DEVICE void prefetch_global(const void* address, bool live) {
+  const std::uint32_t p = live;
+  asm volatile(JITGEMM_IF("%1", "prefetch.global.L2 [%0]")::"l"(address), "r"(p));
+}
+
 /// Stores `value` if `live`. T has 1, 2, 4, 8 or 16 bytes and is aligned to that.
 template <class T>
 JITGEMM_DEVICE void store_global(T* address, T value, bool live = true) {

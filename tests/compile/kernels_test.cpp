@@ -213,6 +213,11 @@ constexpr std::array kAttention{
     Family{"sparse_packed",
            R"("op": "mla_decode", "batch": 64, "queries": 2, "heads": [16, 128], "length": 2048,
                                "cache": "packed", "sparse": true)"},
+    Family{"packed",
+           R"("op": "mla_decode", "batch": 64, "heads": [16, 128], "length": 4096, "cache": "packed")"},
+    Family{"expanded",
+           R"("op": "mla_decode", "batch": 64, "heads": [16, 128], "length": 4096, "cache": "e4m3")"},
+    Family{"many_rows", R"("op": "mla_decode", "batch": 64, "queries": 2, "heads": 128, "length": 4096)"},
     Family{"strided", R"("op": "mla_decode", "batch": 64, "heads": 16, "length": 4096, "access": "strided")"},
     Family{"append", R"("op": "mla_append", "tokens": "1..16384", "cache": "packed")"},
 };

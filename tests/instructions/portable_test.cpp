@@ -74,6 +74,7 @@ extern "C" __global__ void tally(const __grid_constant__ Params p) {
 
 extern "C" __global__ void last_use(const __grid_constant__ Params p) {
   const unsigned thread = ptx::thread_index();
+  ptx::prefetch_global(thread == 0 ? p.in : nullptr, thread == 0);
   ptx::store_global(reinterpret_cast<Words<4>*>(p.out) + thread,
                     ptx::load_global_last_use(reinterpret_cast<const Words<4>*>(p.in) + thread, thread == 0));
 }

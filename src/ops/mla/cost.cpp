@@ -28,12 +28,8 @@ double block_clocks(const MlaProblem& problem, const Hardware& hardware, const D
                         real(size_of(design.element)) / 2;
   const bool is_copied = problem.access != Access::strided && problem.stored_type() == design.element;
   if (design.is_hopper()) {
-    constexpr double kSoftmax = 700, kStaggeredSoftmax = 150, kPerEighthOff = 20, kResidentQueryScale = 1.15;
-    constexpr int kBestStagger = 6;
-    const double softmax =
-        config.stagger_eighths > 0
-            ? kStaggeredSoftmax + kPerEighthOff * std::abs(config.stagger_eighths - kBestStagger)
-            : kSoftmax;
+    constexpr double kSoftmax = 880, kStaggeredSoftmax = 660, kResidentQueryScale = 1.02;
+    const double softmax = config.staggers != 0 ? kStaggeredSoftmax : kSoftmax;
     constexpr double kProducerPerExpandedKey = 80;
     return std::max(tensor * (config.held_slabs > 0 ? 1 : kResidentQueryScale) + softmax,
                     is_copied ? 0 : kProducerPerExpandedKey * design.block_keys);
@@ -113,16 +109,17 @@ Estimate estimate(const MlaProblem& problem, const Hardware& hardware, const Des
   const double block_us = block_clocks(problem, hardware, design) * config.blocks_per_sm / hardware.clock_mhz;
 
   // Tiles that run side by side find each other's keys in L2. A short ring leaves memory idle at times.
-  constexpr double kShortRingBytes = 1000, kThreadLoadScale = 1.015;
+  constexpr double kShortRingBytes = 1000, kThreadLoadScale = 1.015, kStaggerScale = 1.17, kSharedRead = 0.08;
   const double bytes = sequences * problem.length * key_bytes(problem);
   const double reads = std::max<double>(problem.keys.kv_heads, turns);
-  const double in_flight = (config.stages - (config.stagger_eighths > 0 ? 1.5 : 1)) * config.blocks_per_sm *
-                           design.block_keys * key_bytes(problem);
+  const double shared_reads = std::max(real(design.tiles) / config.cluster - reads, 0.0);
+  const double in_flight =
+      (config.stages - 1) * config.blocks_per_sm * design.block_keys * key_bytes(problem);
   Estimate time{};
   time.arithmetic = share * turns * block_us;
-  time.memory = bytes * std::max(reads, real(design.tiles) / config.cluster / kL2Speed) /
-                hardware.memory_bytes_per_us * (1 + kShortRingBytes / in_flight) *
-                (design.box_keys > 0 ? 1 : kThreadLoadScale);
+  time.memory = bytes * (reads + kSharedRead * shared_reads) / hardware.memory_bytes_per_us *
+                (1 + kShortRingBytes / in_flight) * (design.box_keys > 0 ? 1 : kThreadLoadScale) *
+                (config.staggers != 0 ? kStaggerScale : 1);
   time.ends = kStartUs + block_us +
               rounds * turns * (kPieceClocks + kPieceClocksPerRow * config.tile_rows) / hardware.clock_mhz;
   time.merge =

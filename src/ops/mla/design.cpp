@@ -68,15 +68,16 @@ std::vector<Config> hopper_configs(const MlaProblem& problem) {
   for (const int cluster : {1, 2}) {
     for (int held = 0; held <= (may_hold ? 1 : 0); ++held) {
       for (int stages = 2; stages <= HopperAttentionLayout::kMostStages; ++stages) {
-        for (const int stagger : {0, 4, 6, 8}) {
-          configs.push_back(
-              {.is_hopper = 1,
-               .tile_rows = kernels::kWgmmaRows,
-               .stages = stages,
-               .held_slabs = held * std::min(kMostHeldSlabs, kernels::slabs_of(problem.keys.latent, 2)),
-               .stagger_eighths = stagger,
-               .cluster = cluster});
-        }
+        configs.push_back(
+            {.is_hopper = 1,
+             .tile_rows = kernels::kWgmmaRows,
+             .stages = stages,
+             .held_slabs = held * std::min(kMostHeldSlabs, kernels::slabs_of(problem.keys.latent, 2)),
+             .cluster = cluster});
+        // Staggering relies on prefetches, for which the copy engine has time only if two share the loads.
+        if (held == 0 || cluster == 1) continue;
+        configs.push_back(configs.back());
+        configs.back().staggers = 1;
       }
     }
   }
@@ -100,7 +101,7 @@ std::string Config::to_string() const {
     return value == usual ? "" : fmt::format("-{}{}", tag, value);
   };
   return fmt::format("{}-{}-s{}{}{}{}{}", is_hopper != 0 ? "wgmma" : "mma", tile_rows, stages,
-                     part('q', held_slabs, 0), part('g', stagger_eighths, 0), part('c', cluster, 1),
+                     part('q', held_slabs, 0), staggers != 0 ? "-g" : "", part('c', cluster, 1),
                      part('b', blocks_per_sm, 1));
 }
 

@@ -13,9 +13,8 @@ struct Config {
   std::int32_t is_hopper = 0;
   std::int32_t tile_rows = 0, stages = 0;
   std::int32_t held_slabs = 0;  ///< Of the queries, in the scorer's registers.
-  /// How much of the next block is scored before the second summer starts on one.
-  std::int32_t stagger_eighths = 0;
-  std::int32_t cluster = 1;  ///< The tiles of rows that share each load of keys.
+  std::int32_t staggers = 0;  ///< Whether the second summer lags behind the first; see kernels/mla/ring.cuh.
+  std::int32_t cluster = 1;   ///< The tiles of rows that share each load of keys.
   std::int32_t blocks_per_sm = 1;
 
   [[nodiscard]] std::string to_string() const;

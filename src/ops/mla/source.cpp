@@ -41,7 +41,8 @@ constexpr std::string_view kAttentionMembers = R"(
 )";
 
 constexpr std::string_view kHopperMembers = R"(  static constexpr int kBoxKeys = {}, kCluster = {};
-  static constexpr int kHeldSlabs = {}, kStaggerEighths = {}, kStripColumns = {};
+  static constexpr int kHeldSlabs = {}, kStripColumns = {};
+  static constexpr bool kStaggers = {};
   static constexpr int kProducerRegisters = {}, kScorerRegisters = {}, kSummerRegisters = {};
 )";
 
@@ -85,7 +86,7 @@ Program attention_program(const MlaProblem& problem, const Design& design) {
   if (!design.is_hopper()) return program_of(problem, text);
 
   text.members += fmt::format(fmt::runtime(kHopperMembers), design.box_keys, config.cluster,
-                              config.held_slabs, config.stagger_eighths, design.strip_columns,
+                              config.held_slabs, design.strip_columns, config.staggers != 0,
                               design.producer_registers, design.scorer_registers, design.summer_registers);
   const std::string_view type = name_of(design.element);
   std::vector<WgmmaShape> shapes{{type, type, design.block_keys, true}};

@@ -25,6 +25,10 @@ inline kernels::Words<4> load_global_last_use(const kernels::Words<4>* address, 
   return load_global(address, live, place);
 }
 
+inline void prefetch_global(const void* address, bool live, Place place = here()) {
+  load_global(static_cast<const unsigned char*>(address), live, place);
+}
+
 template <class T>
 void store_global(T* address, T value, bool live = true, Place place = here()) {
   if (live) untyped::store_global(address, &value, sizeof(T), place);
