@@ -63,8 +63,9 @@ def gemm(
     framework = framework_of(a, "a")
     arguments: dict[str, object] = {"a": a, "b": b, "out": out}
     # Passing on arguments that are not given would add a tenth to the time of a plain call.
-    is_bare = alpha is c is bias is activation is epilogue is a_scale is b_scale is None
-    if not (is_bare and beta is out_scale is options is None):
+    is_unscaled = alpha is None and a_scale is None and b_scale is None
+    is_bare = is_unscaled and c is None and bias is None and activation is None and epilogue is None
+    if not (is_bare and beta is None and out_scale is None and options is None):
         arguments.update(
             alpha=alpha,
             beta=beta,
@@ -123,7 +124,8 @@ def grouped_gemm(
             shape = (shape_of(groups, "groups", "G")[0], *shape[-2:])
         elif grouping != "counts":
             shape = shape[-2:]
-        is_bare = alpha is c is bias is activation is epilogue is a_scale is b_scale is None
+        extras = alpha, c, bias, activation, epilogue, a_scale, b_scale
+        is_bare = all(extra is None for extra in extras)
         out = framework.empty(a, shape, _product_type(framework, a, out_dtype, is_bare))
     arguments: dict[str, object] = {
         "a": a,
