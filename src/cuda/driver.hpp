@@ -30,6 +30,7 @@
   X(cuPointerGetAttributes, 7000)             \
   X(cuMemAlloc, 3020)                         \
   X(cuMemFree, 3020)                          \
+  X(cuMemGetInfo, 3020)                       \
   X(cuMemPoolCreate, 11020)                   \
   X(cuMemPoolSetAttribute, 11020)             \
   X(cuMemAllocFromPoolAsync, 11020)           \

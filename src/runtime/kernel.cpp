@@ -1,9 +1,36 @@
 #include "runtime/kernel.hpp"
 
+#include <map>
+
 #include "base/fork.hpp"
+#include "base/hash.hpp"
 #include "base/nvtx.hpp"
 
 namespace jitgemm::runtime {
+namespace {
+
+/// Nothing is ever unloaded, so runtimes share what they load, or each new one would take more memory.
+CUlibrary library_of(const cuda::Driver& driver, const jit::Cubin& cubin) {
+  struct Loaded {
+    std::mutex mutex;
+    CUlibrary library = nullptr;
+  };
+  static auto& mutex = *new std::mutex;  // Calls may come from the destructors of other static objects.
+  static auto& all = *new std::map<std::pair<const cuda::Driver*, Digest>, Loaded>;
+  const Digest digest = hash(cubin.image);
+  Loaded& loaded = [&]() -> Loaded& {
+    const ForkSafeLock lock(mutex);
+    return all[{&driver, digest}];
+  }();
+  const ForkSafeLock lock(loaded.mutex);
+  if (loaded.library == nullptr) {
+    JITGEMM_CUDA(driver, cuLibraryLoadData, &loaded.library, cubin.image.data(), nullptr, nullptr, 0, nullptr,
+                 nullptr, 0);
+  }
+  return loaded.library;
+}
+
+}  // namespace
 
 void Kernel::load(const Site& site, const Cure& cure) {
   const cuda::Driver& driver = site.driver;
@@ -13,12 +40,8 @@ void Kernel::load(const Site& site, const Cure& cure) {
   const NvtxRange range("load", generated.name);
   const RelaxedCapture relaxed(driver);
   const ForkSafeLock lock(loading_);
-  if (handle_ == nullptr) {
-    CUlibrary library = nullptr;
-    JITGEMM_CUDA(driver, cuLibraryLoadData, &library, compiled->image.data(), nullptr, nullptr, 0, nullptr,
-                 nullptr, 0);
-    JITGEMM_CUDA(driver, cuLibraryGetKernel, &handle_, library, generated.name.c_str());
-  }
+  if (handle_ == nullptr)
+    JITGEMM_CUDA(driver, cuLibraryGetKernel, &handle_, library_of(driver, *compiled), generated.name.c_str());
   if (!is_loaded_on(site.device)) {
     JITGEMM_CUDA(driver, cuKernelSetAttribute, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
                  spec_.shared_bytes, handle_, site.device);

@@ -44,6 +44,11 @@ void api::cuMemFree(CUdeviceptr start) {
     refuse(CUDA_ERROR_INVALID_VALUE, "no allocation starts at {:#x}", start);
 }
 
+void api::cuMemGetInfo(size_t* free, size_t* total) {
+  *total = std::size_t{1} << 40;  // Only the host limits it.
+  *free = *total - state().memory.allocated_bytes();
+}
+
 void api::cuMemPoolCreate(CUmemoryPool* pool, const CUmemPoolProps* properties) {
   refuse_if_unsafe_in_capture();
   if (properties->allocType != CU_MEM_ALLOCATION_TYPE_PINNED ||

@@ -31,6 +31,12 @@ class DeviceMemory {
   bool release(std::uintptr_t start);
   void release_all_of(std::uintptr_t context);
 
+  [[nodiscard]] std::size_t allocated_bytes() const {
+    std::size_t bytes = 0;
+    for (const auto& [start, allocation] : allocations_) bytes += allocation.bytes;
+    return bytes;
+  }
+
   /// The allocation that holds the whole range, or null.
   const Allocation* find(std::uintptr_t address, std::size_t bytes);
 
