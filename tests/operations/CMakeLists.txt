@@ -51,6 +51,10 @@ file(READ ${model} model_text)
 file(CONFIGURE OUTPUT model_text.inc CONTENT "R\"inc(@model_text@)inc\"\n" @ONLY)
 target_include_directories(contract_test PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 
+jitgemm_add_test(soak_test quantize_case.cpp soak_test.cpp)
+target_link_libraries(soak_test PRIVATE jitgemm_mla_support jitgemm_moe_support jitgemm_product_support jitgemm_tool_support)
+add_dependencies(soak_test jitgemm_cli)
+
 # Runs some of the tests again, on the emulator posing as another GPU.
 function(jitgemm_test_on architecture)
   list(JOIN ARGN ":" filter)

@@ -27,14 +27,14 @@ TEST(Call, AllocatesNothingOnceItIsWarm) {
 }
 
 TEST(Call, ToQuantizeAllocatesNothingOnceItIsWarm) {
-  const QuantizeTrial trial({.shape = {40, 256}, .scaling = Scaling::tensor});
+  const QuantizeTrial trial({.shape = {40, 256}, .scaling = Extent::tensor});
   const Quantize operation = trial.operation();
   const Options options = trial.options();
   quantize(operation, {}, options);
   const std::size_t before = allocations;
   quantize(operation, {}, options);
   EXPECT_EQ(allocations, before);
-  EXPECT_TRUE(trial.is_right());
+  EXPECT_TRUE(trial.verify());
 }
 
 TEST(Call, WithAnEmptyOutputNeedsNoPointerDriverOrCompiler) {

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "operations/contract.hpp"
+#include "operations/seeds.hpp"
 #include "support/dice.hpp"
 #include "support/mla_case.hpp"
 
@@ -202,11 +203,13 @@ TEST(MlaCall, TakesWidthsThatWgmmaDoesNot) {
   EXPECT_TRUE(is_right({.heads = 64, .rope = 128, .format = CacheFormat::packed}));
 }
 
-class RandomAttention : public ::testing::TestWithParam<unsigned> {};
+constexpr Seeds kSeeds{.shards = 8, .emulated = 2, .on_gpu = 6};
+
+class RandomAttention : public ::testing::TestWithParam<int> {};
 
 TEST_P(RandomAttention, MatchesTheReference) {
-  Dice dice(GetParam());
-  for (int round = 0; round < (on_emulator() ? 2 : 6); ++round) {
+  for (const int seed : kSeeds.of_shard(GetParam())) {
+    Dice dice(seed);
     MlaCase spec = formats().at(dice.between(0, formats().size() - 1));
     spec.lengths.resize(dice.between(1, 6));
     for (int& length : spec.lengths) length = dice.between(0, dice.one_of({3, 130, 900}));
@@ -222,11 +225,11 @@ TEST_P(RandomAttention, MatchesTheReference) {
     spec.splits = dice.one_of({0, 0, 1, 4});
     spec.options.max_sms = dice.one_of({0, 0, 1, 3});
     spec.seed = dice.between(1, 1000);
-    EXPECT_TRUE(is_right(spec)) << "round " << round;
+    EXPECT_TRUE(is_right(spec)) << "seed " << seed;
   }
 }
 
-INSTANTIATE_TEST_SUITE_P(, RandomAttention, ::testing::Range(0U, 8U));
+INSTANTIATE_TEST_SUITE_P(, RandomAttention, ::testing::Range(0, kSeeds.shards));
 
 }  // namespace
 }  // namespace jitgemm::testing

@@ -1,12 +1,12 @@
-// Random calls against the reference. JITGEMM_TEST_CASES sets the number in each of the shards.
-#include "base/environment.hpp"
+// Random calls against the reference.
 #include "operations/fixtures.hpp"
+#include "operations/seeds.hpp"
 #include "support/dice.hpp"
 
 namespace jitgemm::testing {
 namespace {
 
-constexpr int kShards = 16;
+constexpr Seeds kSeeds{.shards = 16, .emulated = 2, .on_gpu = 12};
 
 Storage random_storage(Dice& dice) {
   using Order = Storage::Order;
@@ -84,10 +84,7 @@ void settle_kernel(GemmCase& spec, Dice& dice) {
 class RandomCalls : public ::testing::TestWithParam<int> {};
 
 TEST_P(RandomCalls, AgreeWithTheReference) {
-  const std::string asked = environment("JITGEMM_TEST_CASES");
-  const int cases = !asked.empty() ? std::stoi(asked) : on_emulator() ? 2 : 12;
-  for (int i = 0; i < cases; ++i) {
-    const int seed = i * kShards + GetParam();
+  for (const int seed : kSeeds.of_shard(GetParam())) {
     SCOPED_TRACE("seed " + std::to_string(seed));
     Dice dice(seed);
     GemmCase spec = random_case(dice);
@@ -97,7 +94,7 @@ TEST_P(RandomCalls, AgreeWithTheReference) {
   }
 }
 
-INSTANTIATE_TEST_SUITE_P(, RandomCalls, ::testing::Range(0, kShards));
+INSTANTIATE_TEST_SUITE_P(, RandomCalls, ::testing::Range(0, kSeeds.shards));
 
 }  // namespace
 }  // namespace jitgemm::testing

@@ -13,19 +13,19 @@ constexpr std::int64_t kBlock = 128;
 constexpr std::int64_t kAll = std::int64_t{1} << 40;
 
 /// The rows and columns that one scale covers.
-std::pair<std::int64_t, std::int64_t> extent_of(Scaling scaling) {
+std::pair<std::int64_t, std::int64_t> extent_of(Extent scaling) {
   switch (scaling) {
-    case Scaling::row: return {1, kAll};
-    case Scaling::column: return {kAll, 1};
-    case Scaling::row_block: return {1, kBlock};
-    case Scaling::column_block: return {kBlock, 1};
-    case Scaling::square_block: return {kBlock, kBlock};
+    case Extent::row: return {1, kAll};
+    case Extent::column: return {kAll, 1};
+    case Extent::row_block: return {1, kBlock};
+    case Extent::column_block: return {kBlock, 1};
+    case Extent::square_block: return {kBlock, kBlock};
     default: return {kAll, kAll};
   }
 }
 
 Dims scale_shape(const QuantizeCase& its_case) {
-  if (its_case.scaling == Scaling::tensor) return {1, 1};
+  if (its_case.scaling == Extent::tensor) return {1, 1};
   const auto [rows, columns] = extent_of(its_case.scaling);
   Dims shape = its_case.shape;
   shape[shape.size() - 2] = ceil_div(shape[shape.size() - 2], rows);
@@ -101,7 +101,7 @@ void QuantizeTrial::refill() {
 }
 
 std::int64_t QuantizeTrial::scale_of(std::int64_t element) const {
-  if (case_.scaling == Scaling::tensor) return 0;
+  if (case_.scaling == Extent::tensor) return 0;
   const auto [rows, columns] = extent_of(case_.scaling);
   const std::int64_t matrix = element / columns_ / rows_, row = element / columns_ % rows_;
   return (matrix * ceil_div(rows_, rows) + row / rows) * ceil_div(columns_, columns) +
@@ -121,7 +121,7 @@ std::vector<double> QuantizeTrial::expected_scales() const {
   return scales;
 }
 
-::testing::AssertionResult QuantizeTrial::is_right() const {
+::testing::AssertionResult QuantizeTrial::verify() const {
   const std::vector<double> scales = expected_scales();
   std::vector<double> expected(values_.size());
   for (std::int64_t i = 0; i < in_.count(); ++i) {
@@ -138,7 +138,7 @@ std::vector<double> QuantizeTrial::expected_scales() const {
 ::testing::AssertionResult quantizes_exactly(const QuantizeCase& its_case) {
   const QuantizeTrial trial(its_case);
   quantize(trial.operation(), {}, trial.options());
-  return trial.is_right();
+  return trial.verify();
 }
 
 }  // namespace jitgemm::testing

@@ -12,11 +12,11 @@
 
 namespace jitgemm::testing {
 
-enum class Scaling : std::uint8_t { tensor, row, column, row_block, column_block, square_block };
+enum class Extent : std::uint8_t { tensor, row, column, row_block, column_block, square_block };
 
 struct QuantizeCase {
   Dims shape = {};
-  Scaling scaling = Scaling::row_block;
+  Extent scaling = Extent::row_block;
   DType in = DType::bf16, out = DType::e4m3, scale = DType::f32;
   bool power_of_two = false;
   float floor = OutputScale{}.floor;
@@ -34,10 +34,13 @@ class QuantizeTrial {
   [[nodiscard]] Quantize operation() const;
   [[nodiscard]] Options options() const;
 
+  [[nodiscard]] const Tensor& out() const { return out_; }
+  void run(const Launch& launch = {}) const { quantize(operation(), launch, options()); }
+
   /// Draws another input, and poisons the outputs.
   void refill();
   /// Whether the outputs hold exactly what they should, and nothing around them has changed.
-  [[nodiscard]] ::testing::AssertionResult is_right() const;
+  [[nodiscard]] ::testing::AssertionResult verify() const;
 
  private:
   /// The index of the scale of an element, both in row-major order.

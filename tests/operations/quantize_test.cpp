@@ -5,6 +5,7 @@
 
 #include "operations/fixtures.hpp"
 #include "operations/quantize_case.hpp"
+#include "operations/seeds.hpp"
 #include "support/dice.hpp"
 
 namespace jitgemm::testing {
@@ -14,10 +15,10 @@ using Order = Storage::Order;
 
 constexpr Storage kPadded{.padding = Storage::kToAlign};
 constexpr Storage kPaddedColumns{.order = Order::columns, .padding = Storage::kToAlign};
-constexpr std::array kScalings{Scaling::tensor,    Scaling::row,          Scaling::column,
-                               Scaling::row_block, Scaling::column_block, Scaling::square_block};
+constexpr std::array kExtents{Extent::tensor,    Extent::row,          Extent::column,
+                              Extent::row_block, Extent::column_block, Extent::square_block};
 
-class EachScaling : public ::testing::TestWithParam<Scaling> {};
+class EachScaling : public ::testing::TestWithParam<Extent> {};
 
 TEST_P(EachScaling, IsExactOnRaggedAlignedMatrices) {
   for (const Dims& shape : {Dims{1, 16}, Dims{128, 256}, Dims{131, 400}, Dims{2, 3, 37, 144}})
@@ -53,11 +54,11 @@ TEST_P(EachScaling, LetsOneBlockTakeEveryTile) {
                                  .options = {.max_sms = 1}}));
 }
 
-std::string name_from_scaling(const ::testing::TestParamInfo<Scaling>& info) {
+std::string name_from_scaling(const ::testing::TestParamInfo<Extent>& info) {
   return std::array{"tensor", "row", "column", "1x128", "128x1", "128x128"}.at(info.index);
 }
 
-INSTANTIATE_TEST_SUITE_P(Quantize, EachScaling, ::testing::ValuesIn(kScalings), name_from_scaling);
+INSTANTIATE_TEST_SUITE_P(Quantize, EachScaling, ::testing::ValuesIn(kExtents), name_from_scaling);
 
 /// Each block of 128 x 128 is of one kind, so every scaling by blocks meets each kind by itself.
 double special_value(std::int64_t row, std::int64_t column) {
@@ -78,7 +79,7 @@ double special_value(std::int64_t row, std::int64_t column) {
 }
 
 TEST(Quantize, KeepsToTheRuleForSpecialValues) {
-  for (const Scaling scaling : kScalings)
+  for (const Extent scaling : kExtents)
     EXPECT_TRUE(quantizes_exactly({.shape = {40, 7 * 128}, .scaling = scaling, .value = special_value}));
 }
 
@@ -116,11 +117,11 @@ TEST(Quantize, FindsTheLargestOfARowThatItsBlockCannotHold) {
                                           : static_cast<double>(column % 17);
   };
   EXPECT_TRUE(quantizes_exactly(
-      {.shape = {14, kColumns}, .scaling = Scaling::row, .options = {.config = "32x2"}, .value = value}));
+      {.shape = {14, kColumns}, .scaling = Extent::row, .options = {.config = "32x2"}, .value = value}));
 }
 
 TEST(Quantize, GivesTheSameBitsWithEachCandidate) {
-  for (const Scaling scaling : {Scaling::row_block, Scaling::column_block, Scaling::row}) {
+  for (const Extent scaling : {Extent::row_block, Extent::column_block, Extent::row}) {
     QuantizeTrial trial({.shape = {140, 1040}, .scaling = scaling});
     // The emulator compiles slowly, so it takes every seventh.
     const std::vector<Plan> plans =
@@ -129,13 +130,13 @@ TEST(Quantize, GivesTheSameBitsWithEachCandidate) {
     for (std::size_t i = 0; i < plans.size(); i += on_emulator() ? 7 : 1) {
       trial.refill();
       plans[i].run(trial.operation());
-      EXPECT_TRUE(trial.is_right()) << plans[i].config();
+      EXPECT_TRUE(trial.verify()) << plans[i].config();
     }
   }
 }
 
 TEST(Quantize, ReplaysBothPassesInAGraph) {
-  for (const Scaling scaling : {Scaling::tensor, Scaling::column}) {
+  for (const Extent scaling : {Extent::tensor, Extent::column}) {
     QuantizeTrial trial({.shape = {300, 400}, .scaling = scaling});
     const Stream stream;
     const Graph graph(stream,
@@ -143,7 +144,7 @@ TEST(Quantize, ReplaysBothPassesInAGraph) {
     for (int replay = 0; replay < 2; ++replay) {
       trial.refill();
       graph.launch(stream);
-      EXPECT_TRUE(trial.is_right());
+      EXPECT_TRUE(trial.verify());
     }
   }
 }
@@ -153,7 +154,7 @@ TEST(Quantize, RunsOnBareBuffers) {
   const Quantize operation = trial.operation();
   plan(Problem::parse(R"({"op": "quantize", "m": 8, "n": 400})"), backend_target(), &shared_runtime())
       .run({const_cast<void*>(operation.in.data), operation.out.data, operation.scale.values.data});
-  EXPECT_TRUE(trial.is_right());
+  EXPECT_TRUE(trial.verify());
 }
 
 TEST(Quantize, LeavesTheScaleOfAnEmptyInputAlone) {
@@ -166,14 +167,11 @@ TEST(Quantize, LeavesTheScaleOfAnEmptyInputAlone) {
 using LargeQuantize = OnGpu;
 
 TEST_F(LargeQuantize, IsExactOverManyWaves) {
-  for (const Scaling scaling : kScalings)
+  for (const Extent scaling : kExtents)
     EXPECT_TRUE(quantizes_exactly({.shape = {2051, 7168}, .scaling = scaling}));
 }
 
-class RandomQuantize : public ::testing::TestWithParam<unsigned> {};
-
-TEST_P(RandomQuantize, IsExact) {
-  Dice dice(GetParam());
+QuantizeCase random_case(Dice& dice) {
   const auto storage = [&] {
     if (dice.one_in(3)) return dice.one_of({kPadded, kPaddedColumns});
     return Storage{
@@ -183,22 +181,30 @@ TEST_P(RandomQuantize, IsExact) {
   const auto size = [&] {
     return dice.one_in(2) ? 8 * dice.between(1, 40) : dice.one_of({1, dice.between(2, 300)});
   };
-  for (int call = 0; call < 4; ++call) {
-    EXPECT_TRUE(
-        quantizes_exactly({.shape = {dice.between(1, 2), dice.between(1, 3), size(), size()},
-                           .scaling = kScalings.at(dice.between(0, kScalings.size() - 1)),
-                           .in = dice.one_of({DType::bf16, DType::f16, DType::f32}),
-                           .out = dice.one_of({DType::e4m3, DType::e5m2, DType::i8}),
-                           .scale = dice.one_of({DType::f32, DType::e8m0}),
-                           .power_of_two = dice.one_in(3),
-                           .in_storage = storage(),
-                           .out_storage = storage(),
-                           .scale_storage = storage(),
-                           .options = {.max_sms = dice.one_of({0, 3}), .dependent_launch = dice.one_in(2)}}));
+  return {.shape = {dice.between(1, 2), dice.between(1, 3), size(), size()},
+          .scaling = kExtents.at(dice.between(0, kExtents.size() - 1)),
+          .in = dice.one_of({DType::bf16, DType::f16, DType::f32}),
+          .out = dice.one_of({DType::e4m3, DType::e5m2, DType::i8}),
+          .scale = dice.one_of({DType::f32, DType::e8m0}),
+          .power_of_two = dice.one_in(3),
+          .in_storage = storage(),
+          .out_storage = storage(),
+          .scale_storage = storage(),
+          .options = {.max_sms = dice.one_of({0, 3}), .dependent_launch = dice.one_in(2)}};
+}
+
+constexpr Seeds kSeeds{.shards = 6, .emulated = 4, .on_gpu = 4};
+
+class RandomQuantize : public ::testing::TestWithParam<int> {};
+
+TEST_P(RandomQuantize, IsExact) {
+  for (const int seed : kSeeds.of_shard(GetParam())) {
+    Dice dice(seed);
+    EXPECT_TRUE(quantizes_exactly(random_case(dice))) << "seed " << seed;
   }
 }
 
-INSTANTIATE_TEST_SUITE_P(Seeds, RandomQuantize, ::testing::Range(0U, 6U));
+INSTANTIATE_TEST_SUITE_P(, RandomQuantize, ::testing::Range(0, kSeeds.shards));
 
 }  // namespace
 }  // namespace jitgemm::testing

@@ -1,8 +1,7 @@
-// Random layers, each on any plan that the planner offers for it, against the reference. JITGEMM_TEST_CASES
-// sets the number in each of the shards.
-#include "base/environment.hpp"
+// Random layers, each on any plan that the planner offers for it, against the reference.
 #include "base/math.hpp"
 #include "operations/moe_paths.hpp"
+#include "operations/seeds.hpp"
 #include "params/view.cuh"
 #include "support/dice.hpp"
 
@@ -12,7 +11,7 @@ namespace {
 using enum DType;
 using enum MoeActivation;
 
-constexpr int kShards = 8;
+constexpr Seeds kSeeds{.shards = 8, .emulated = 2, .on_gpu = 5};
 
 FusedMoe random_traits(Dice& dice) {
   FusedMoe traits{
@@ -73,10 +72,7 @@ MoeCase random_case(Dice& dice) {
 class RandomMoe : public ::testing::TestWithParam<int> {};
 
 TEST_P(RandomMoe, AgreesWithTheReference) {
-  const std::string asked = environment("JITGEMM_TEST_CASES");
-  const int cases = !asked.empty() ? std::stoi(asked) : on_emulator() ? 2 : 5;
-  for (int i = 0; i < cases; ++i) {
-    const int seed = i * kShards + GetParam();
+  for (const int seed : kSeeds.of_shard(GetParam())) {
     SCOPED_TRACE("seed " + std::to_string(seed));
     Dice dice(seed);
     MoeCase spec = random_case(dice);
@@ -92,7 +88,7 @@ TEST_P(RandomMoe, AgreesWithTheReference) {
   }
 }
 
-INSTANTIATE_TEST_SUITE_P(, RandomMoe, ::testing::Range(0, kShards));
+INSTANTIATE_TEST_SUITE_P(, RandomMoe, ::testing::Range(0, kSeeds.shards));
 
 }  // namespace
 }  // namespace jitgemm::testing

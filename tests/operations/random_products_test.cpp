@@ -1,7 +1,7 @@
 // Random fp8, grouped and dual calls, each on any kernel that the planner offers for it, against the
-// reference. JITGEMM_TEST_CASES sets the number in each of the shards.
-#include "base/environment.hpp"
+// reference.
 #include "base/math.hpp"
+#include "operations/seeds.hpp"
 #include "operations/skeletons.hpp"
 #include "support/dice.hpp"
 
@@ -11,7 +11,7 @@ namespace {
 using Per = Scaling::Per;
 using Shape = CustomCase::Shape;
 
-constexpr int kShards = 12;
+constexpr Seeds kSeeds{.shards = 12, .emulated = 3, .on_gpu = 20};
 
 Storage random_storage(Dice& dice, const Storage& usual) {
   return dice.one_in(3) ? dice.one_of({kAlignedRows, kAlignedColumns, kRows, kColumns, kStrided}) : usual;
@@ -132,10 +132,7 @@ ProductCase on_any_kernel(ProductCase spec, const Problem& posed, Dice& dice) {
 class RandomProducts : public ::testing::TestWithParam<int> {};
 
 TEST_P(RandomProducts, AgreeWithTheReference) {
-  const std::string asked = environment("JITGEMM_TEST_CASES");
-  const int cases = !asked.empty() ? std::stoi(asked) : on_emulator() ? 3 : 20;
-  for (int i = 0; i < cases; ++i) {
-    const int seed = i * kShards + GetParam();
+  for (const int seed : kSeeds.of_shard(GetParam())) {
     SCOPED_TRACE("seed " + std::to_string(seed));
     Dice dice(seed);
     ProductCase spec = random_case(dice);
@@ -149,7 +146,7 @@ TEST_P(RandomProducts, AgreeWithTheReference) {
   }
 }
 
-INSTANTIATE_TEST_SUITE_P(, RandomProducts, ::testing::Range(0, kShards));
+INSTANTIATE_TEST_SUITE_P(, RandomProducts, ::testing::Range(0, kSeeds.shards));
 
 }  // namespace
 }  // namespace jitgemm::testing
