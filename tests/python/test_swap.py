@@ -41,6 +41,7 @@ def gated(m, x):
         (gated, nn.Mish(), None),
         (gated, nn.PReLU(), None),
         (gated, nn.Softmax(-1), None),
+        (gated, nn.LayerNorm(48, elementwise_affine=False), None),
         (lambda m, x: x + gated(m, x), nn.SiLU(), None),
         (lambda m, x: m.w2(m.act(m.w1(x)) + m.w3(x)), nn.SiLU(), None),
         (lambda m, x: gated(m, x) if x.sum() < 1e9 else x, nn.SiLU(), None),
@@ -49,12 +50,18 @@ def gated(m, x):
 def test_a_gated_mlp_is_told_by_what_it_computes(formula, activation, found):
     model, x = nn.Sequential(Block(formula, activation)), normal(2, 3, 32, dtype=torch.float32)
     with torch.no_grad():
-        expected, names = model(x), set(model.state_dict())
+        expected, names = model(x), list(model.state_dict())
         assert swap(model) is model
         assert (model[0].activation if isinstance(model[0], GatedMlp) else None) == found
         assert type(model[0].w2) is Linear
-        assert set(model.state_dict()) == names
+        assert list(model.state_dict()) == names
         assert_near(model(x), expected, roundoff=1e-4)
+
+
+def test_the_default_device_does_not_matter():
+    block = Block(gated, nn.SiLU())
+    with torch.device("meta"):
+        assert isinstance(swap(block), GatedMlp)
 
 
 def test_hooks_and_subclasses_are_respected():

@@ -41,8 +41,12 @@ class _OneLevel(fx.Tracer):
 
 def _activation_of(function: Callable[[Tensor], Tensor]) -> Activation | None:
     """Libraries have many classes for each, so it is told by its values."""
-    points = torch.cat([torch.linspace(-9, 9, 73), torch.tensor([-1e4, 1e4])]).double().cpu()
-    values = function(points.clone())
+    with torch.device("cpu"):
+        points = torch.cat([torch.linspace(-9, 9, 73), torch.tensor([-1e4, 1e4])]).double()
+    try:
+        values = function(points.clone())
+    except Exception:  # It needs a certain shape, as a norm does, so it is no activation.
+        return None
     for name, known in ACTIVATIONS.items():
         if torch.allclose(values, known(points), rtol=1e-6, atol=1e-6):
             return cast(Activation, name)
@@ -91,7 +95,10 @@ def _as_gated_mlp(module: nn.Module, options: Options | None) -> GatedMlp | None
     chosen = {name: cast(nn.Linear, layers[name]) for name in names}
     if activation is None or len({layer.weight.dtype for layer in chosen.values()}) != 1:
         return None
-    return GatedMlp(chosen, activation, options).train(module.training)
+    mlp = GatedMlp(chosen, activation, options)
+    # An optimiser's checkpoint knows parameters only by their order.
+    mlp._modules = dict(layers)
+    return mlp.train(module.training)
 
 
 def swap(model: nn.Module, options: Options | None = None) -> nn.Module:
