@@ -58,6 +58,10 @@ class _Finder:
 
             choices = ", ".join(_ON + _OFF[1:])
             raise Error(f"{VARIABLE} is '{self.bad_value}', but must be one of: {choices}")
+        from importlib.util import find_spec
+
+        if find_spec("torch") is None:  # The layers need it, and a mere probe must not raise.
+            return None
         from jitgemm.compat._cover import covered_spec
 
         others = (finder for finder in sys.meta_path if finder is not self)

@@ -219,3 +219,11 @@ def test_a_spawned_worker_computes_with_the_layers(run, switch):
                 assert pool.submit(work).result() == [16]
     """
     run(script, under("deep_gemm", DEEP_GEMM), switch)
+
+
+@without("deep_gemm")
+def test_without_pytorch_the_switch_does_nothing(run):
+    run("""
+        sys.modules["torch"] = None
+        assert importlib.util.find_spec("deep_gemm") is None
+    """)
