@@ -258,7 +258,7 @@ void CallBuilder::finish(const Options& options, Sizes usual) {
   problem_.constant_weights = options.constant_weights;
   problem_.dependent_launch = options.dependent_launch;
   problem_.fast_accumulation = options.fast_accumulation;
-  if (!options.config.empty()) problem_.pin(options.config);
+  if (!options.config.empty()) problem_.config.pin(options.config);
   check_and_normalize(problem_);
 }
 

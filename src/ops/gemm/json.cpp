@@ -134,7 +134,7 @@ GemmProblem read_packed(const Fields& fields) {
   problem.batch_invariant = fields.get("batch_invariant", problem.batch_invariant);
   problem.constant_weights = fields.get("constant_weights", problem.constant_weights);
   problem.dependent_launch = fields.get("dependent_launch", problem.dependent_launch);
-  problem.pin(fields.text("config"));
+  problem.config.pin(fields.text("config"));
   assume_packed(problem);
   return problem;
 }

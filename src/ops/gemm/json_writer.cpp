@@ -76,7 +76,7 @@ void write_options(const GemmProblem& problem, Fields& fields) {
   fields.set_unless("batch_invariant", problem.batch_invariant, usual.batch_invariant);
   fields.set_unless("constant_weights", problem.constant_weights, usual.constant_weights);
   fields.set_unless("dependent_launch", problem.dependent_launch, usual.dependent_launch);
-  if (!problem.pinned_config().empty()) fields.set_text("config", problem.pinned_config());
+  if (problem.config.is_pinned()) fields.set_text("config", problem.config.text());
 }
 
 }  // namespace

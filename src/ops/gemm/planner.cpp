@@ -19,7 +19,7 @@ Hardware hardware_for(const GemmProblem& problem, const Target& target) {
 /// The pinned design, or else every one worth considering. It is never empty.
 std::vector<Design> designs_for(const GemmProblem& problem, const Target& target) {
   const Hardware hardware = hardware_for(problem, target);
-  if (const std::string_view pinned = problem.pinned_config(); !pinned.empty()) {
+  if (const std::string_view pinned = problem.config.text(); !pinned.empty()) {
     const Design design(problem, hardware, Config::parse(pinned));
     if (const char* rule = design.why_illegal(problem, hardware)) {
       refuse("the config \"{}\" cannot serve this problem on {}: {}", pinned, target.to_string(), rule);
@@ -48,7 +48,7 @@ std::vector<std::unique_ptr<Plan>> rank(const GemmProblem& problem, const Hardwa
   }
   if (ranking.empty()) {
     fail(ErrorCode::unsupported, "{} has more tiles than {} can take; split the call", to_json(problem),
-         problem.pinned_config().empty() ? "one launch" : "its config");
+         problem.config.is_pinned() ? "its config" : "one launch");
   }
   std::ranges::stable_sort(ranking, {}, [](const auto& entry) { return entry.first.estimate.total; });
   std::vector<std::unique_ptr<Plan>> plans;
@@ -125,7 +125,7 @@ class GemmOperation final : public Problem {
 
   [[nodiscard]] std::shared_ptr<const Problem> pinned(const std::string& config) const override {
     GemmProblem problem = problem_;
-    problem.pin(config);
+    problem.config.pin(config);
     return make_problem(problem);
   }
 

@@ -45,14 +45,6 @@ void normalize_groups(GemmProblem& problem) {
 
 }  // namespace
 
-void ProblemKey::pin(std::string_view text) {
-  if (text.size() > kMaxConfigLength || text.find('\0') != std::string_view::npos) {
-    refuse("the config \"{}\" is not one that Plan::config() gave", text);
-  }
-  config = {};
-  std::ranges::copy(text, config.begin());
-}
-
 void ProblemKey::take_options_from(const ProblemKey& other) {
   max_sms = other.max_sms;
   math = other.math;

@@ -15,6 +15,7 @@
 
 #include "base/hash.hpp"
 #include "ops/operation.hpp"
+#include "ops/pinned_config.hpp"
 #include "ops/views.hpp"
 #include "params/view.cuh"
 
@@ -100,8 +101,6 @@ struct Routing {
 
 /// A value with no padding and no pointer, so that its bytes serve as a key.
 struct ProblemKey {
-  static constexpr std::size_t kMaxConfigLength = 55;
-
   /// Under Grouping::ids and offsets, m counts the rows of all the groups. Under depth, so does k.
   std::int32_t m = 0, n = 0, k = 0;
   /// Groups are the one batch axis of a grouped problem, along which whatever they share has a stride of 0.
@@ -132,7 +131,7 @@ struct ProblemKey {
   bool constant_weights = false;
   bool dependent_launch = true;
   bool fast_accumulation = false;
-  std::array<char, kMaxConfigLength + 3> config{};  ///< Ends in at least one zero.
+  PinnedConfig<58> config = {};
 
   [[nodiscard]] bool is_empty() const { return m == 0 || n == 0 || batch == 0; }
   [[nodiscard]] bool is_dual() const { return products[1].b.present(); }
@@ -144,8 +143,6 @@ struct ProblemKey {
   [[nodiscard]] bool has_block_scales() const {
     return a_scale.layout == Layout::blocks || products[0].b_scale.layout == Layout::blocks;
   }
-  [[nodiscard]] std::string_view pinned_config() const { return config.data(); }
-  void pin(std::string_view text);
   /// Copies everything that comes from jitgemm::Options.
   void take_options_from(const ProblemKey& other);
   bool operator==(const ProblemKey& other) const;

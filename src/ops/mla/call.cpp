@@ -76,7 +76,7 @@ class Analyzer {
     call.problem.access = !aligned                                                   ? Access::strided
                           : is_nested(params.cache, call.problem.keys, params.pages) ? Access::nested
                                                                                      : Access::aligned;
-    call.problem.pin(options.config);
+    call.problem.config.pin(options.config);
     call.problem.check_and_normalize();
     return call;
   }

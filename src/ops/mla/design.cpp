@@ -147,12 +147,12 @@ std::vector<Design> search_space(const MlaProblem& problem, const Hardware& hard
     if (design.shared_bytes > hardware.shared_bytes_per_block(config.blocks_per_sm) ||
         (config.cluster > 1 && !can_share))
       continue;
-    if (config.to_string() == problem.pinned_config()) return {design};
+    if (config.to_string() == problem.config.text()) return {design};
     designs.push_back(design);
     names += (names.empty() ? "" : ", ") + config.to_string();
   }
-  if (!problem.pinned_config().empty())
-    refuse(R"(the config "{}" cannot serve this problem; these can: {})", problem.pinned_config(), names);
+  if (problem.config.is_pinned())
+    refuse(R"(the config "{}" cannot serve this problem; these can: {})", problem.config.text(), names);
   if (designs.empty())
     fail(ErrorCode::unsupported, "keys of {} values do not fit this engine's shared memory",
          problem.keys.width());

@@ -84,7 +84,7 @@ std::shared_ptr<const Problem> read(const Fields& fields) {
                      .batch_invariant = fields.get("batch_invariant", false),
                      .dependent_launch = fields.get("dependent_launch", true),
                      .varied = fields.get("varied", false)};
-  problem.pin(fields.text("config"));
+  problem.config.pin(fields.text("config"));
   problem.check_and_normalize();
   return make_problem(problem);
 }
@@ -138,7 +138,7 @@ std::string MlaProblem::to_json() const {
   fields.set_unless("max_sms", max_sms, 0);
   fields.set_unless("batch_invariant", batch_invariant, false);
   fields.set_unless("dependent_launch", dependent_launch, true);
-  if (!pinned_config().empty()) fields.set_text("config", pinned_config());
+  if (config.is_pinned()) fields.set_text("config", config.text());
   return fields.to_json();
 }
 

@@ -103,7 +103,7 @@ class MlaOperation final : public Problem {
 
   [[nodiscard]] std::shared_ptr<const Problem> pinned(const std::string& config) const override {
     MlaProblem problem = problem_;
-    problem.pin(config);
+    problem.config.pin(config);
     return make_problem(problem);
   }
 

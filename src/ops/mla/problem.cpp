@@ -68,15 +68,6 @@ void MlaProblem::check_and_normalize() {
   if (!keys.can_be_aligned()) access = Access::strided;
 }
 
-void MlaProblem::pin(std::string_view text) {
-  if (text.size() >= config.size() || text.find('\0') != std::string_view::npos)
-    refuse(
-        R"(the config "{}" is not one of attention; take configs from Plan::config() or `jitgemm explain`)",
-        text);
-  config = {};
-  std::ranges::copy(text, config.begin());
-}
-
 void MlaProblem::take_options_from(const MlaProblem& other) {
   max_sms = other.max_sms;
   engine = other.engine;

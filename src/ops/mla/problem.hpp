@@ -9,6 +9,7 @@
 #include <jitgemm/problem.hpp>
 
 #include "ops/mla/keys.hpp"
+#include "ops/pinned_config.hpp"
 
 namespace jitgemm::ops::mla {
 
@@ -35,15 +36,13 @@ struct MlaProblem {
   Engine engine = Engine::automatic;
   bool causal = true, sparse = false, batch_invariant = false, dependent_launch = true;
   bool varied = false;  ///< For the benchmark: lengths scatter around `length`.
-  std::array<char, 31> config = {};
+  PinnedConfig<31> config = {};
 
   /// Every problem passes through it before it is planned.
   void check_and_normalize();
-  void pin(std::string_view text);
   void take_options_from(const MlaProblem& other);
 
   [[nodiscard]] bool is_empty() const { return batch == 0 || queries == 0 || heads == 0; }
-  [[nodiscard]] std::string_view pinned_config() const { return config.data(); }
   [[nodiscard]] DType stored_type() const { return keys.stored_type(dtype); }
   /// Under an index list each query is a sequence, with rows of its own.
   [[nodiscard]] std::int64_t sequences() const { return std::int64_t{batch} * (sparse ? queries : 1); }

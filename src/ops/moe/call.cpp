@@ -270,7 +270,7 @@ void take_choices(MoeProblem& problem, const FusedMoe& operation, const Options&
   problem.constant_weights = options.constant_weights;
   problem.dependent_launch = options.dependent_launch;
   problem.fast_accumulation = options.fast_accumulation;
-  problem.pin(options.config);
+  problem.config.pin(options.config);
 }
 
 void check_clamp(const Clamp& clamp) {

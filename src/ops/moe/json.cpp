@@ -131,7 +131,7 @@ void read_options(const Fields& fields, MoeProblem& problem) {
   problem.batch_invariant = fields.get("batch_invariant", problem.batch_invariant);
   problem.constant_weights = fields.get("constant_weights", problem.constant_weights);
   problem.dependent_launch = fields.get("dependent_launch", problem.dependent_launch);
-  problem.pin(fields.text("config"));
+  problem.config.pin(fields.text("config"));
 }
 
 std::shared_ptr<const Problem> read(const Fields& fields) {
@@ -178,7 +178,7 @@ void write_options(Fields& fields, const MoeProblem& problem) {
   fields.set_unless("batch_invariant", problem.batch_invariant, usual.batch_invariant);
   fields.set_unless("constant_weights", problem.constant_weights, usual.constant_weights);
   fields.set_unless("dependent_launch", problem.dependent_launch, usual.dependent_launch);
-  if (!problem.pinned_config().empty()) fields.set_text("config", problem.pinned_config());
+  if (problem.config.is_pinned()) fields.set_text("config", problem.config.text());
 }
 
 bool is_specialized(const Fields& /*fields*/, std::string_view size) { return size != "tokens"; }

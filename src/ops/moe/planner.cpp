@@ -72,7 +72,7 @@ Plans rank(const MoeProblem& problem, const Hardware& hardware, std::span<const 
   }
   if (plans.empty()) {
     fail(ErrorCode::unsupported, "{} has more tiles than {} can take; split the call", to_json(problem),
-         problem.pinned_config().empty() ? "one launch" : "its config");
+         problem.config.is_pinned() ? "its config" : "one launch");
   }
   std::ranges::stable_sort(others, {}, &Plan::predicted_microseconds);
   for (std::size_t i = 0; i < others.size() && plans.size() < count; ++i)
@@ -173,7 +173,7 @@ class MoeOperation final : public Problem {
 
   [[nodiscard]] std::shared_ptr<const Problem> pinned(const std::string& config) const override {
     MoeProblem problem = problem_;
-    problem.pin(config);
+    problem.config.pin(config);
     return make_problem(problem);
   }
 

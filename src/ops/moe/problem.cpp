@@ -113,13 +113,6 @@ void check_options(const MoeProblem& problem) {
 
 }  // namespace
 
-void MoeProblem::pin(std::string_view text) {
-  if (text.size() > kMaxConfigLength || text.find('\0') != std::string_view::npos)
-    refuse("the config \"{}\" is not one that Plan::config() gave", text);
-  config = {};
-  std::ranges::copy(text, config.begin());
-}
-
 void MoeProblem::set_sequence(std::span<const std::uint8_t> masks) {
   if (masks.size() > sequence.size())
     refuse("the sequence has {} masks, but may have at most {}", masks.size(), sequence.size());

@@ -14,6 +14,7 @@
 
 #include "ops/gemm/problem.hpp"
 #include "ops/operation.hpp"
+#include "ops/pinned_config.hpp"
 
 namespace jitgemm::ops::moe {
 
@@ -32,8 +33,6 @@ struct Layer {
 
 /// A value with no padding and no pointer, so that its bytes serve as a key.
 struct MoeProblem {
-  static constexpr std::size_t kMaxConfigLength = 159;
-
   /// tokens * topk is at most kMaxSize. `experts` counts those that w1 and w2 hold. Only `tokens` and
   /// `hidden` may be 0.
   std::int32_t tokens = 0, experts = 0, topk = 0, hidden = 0, inter = 0;
@@ -61,7 +60,7 @@ struct MoeProblem {
   std::uint8_t skew = 0;
   /// Whether the first product cannot count on wgmma. No caller sets it: settle_engine() does.
   bool is_portable = false;
-  std::array<char, kMaxConfigLength + 1> config{};  ///< Ends in at least one zero.
+  PinnedConfig<160> config = {};
 
   [[nodiscard]] bool is_empty() const { return tokens == 0 || hidden == 0; }
   [[nodiscard]] std::int32_t slots() const { return tokens * topk; }
@@ -71,8 +70,6 @@ struct MoeProblem {
   /// Whether the caller brings x in 8 bits, with f32 scales for what the layer would have given one.
   [[nodiscard]] bool has_quantized_x() const { return size_of(x.dtype) == 1; }
   [[nodiscard]] bool quantizes_x_in_blocks() const { return has_block_scales() && !has_quantized_x(); }
-  [[nodiscard]] std::string_view pinned_config() const { return config.data(); }
-  void pin(std::string_view text);
   void set_sequence(std::span<const std::uint8_t> masks);
   /// Copies everything that comes from jitgemm::Options.
   void take_options_from(const MoeProblem& other);

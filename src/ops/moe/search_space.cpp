@@ -61,7 +61,7 @@ std::vector<std::int32_t> sample_tokens(Path path) {
 
 std::vector<PathSpace> search_space(const MoeProblem& problem, const Hardware& hardware,
                                     const Target& target) {
-  if (const std::string_view text = problem.pinned_config(); !text.empty()) {
+  if (const std::string_view text = problem.config.text(); !text.empty()) {
     const Config pinned = Config::parse(text);
     PathSpace space{pinned.path, kAnyTokens, {}};
     if (const char* rule = fill(space, problem, hardware, pinned))
