@@ -79,7 +79,7 @@ Output Arrays::exchanged(const Argument& array, const DLPackExchangeAPI& table) 
   if (refuses_gradients_ && nb::getattr(array.value(), "requires_grad"_name, Py_False).is(Py_True)) {
     framework_.attr("refuse_gradient")(array.name());
   }
-  DLTensor tensor{};
+  DLTensor tensor;
   if (table.dltensor_from_py_object_no_sync(array.value().ptr(), &tensor) != 0) {
     nb::python_error cause;
     nb::raise_from(cause, PyExc_TypeError, "%s is not a dense array in memory", array.name().c_str());
