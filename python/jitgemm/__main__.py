@@ -10,7 +10,9 @@ from typing import NoReturn
 def main() -> NoReturn:
     # Python ignores this signal, and the program would inherit that.
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)
-    os.execv(Path(__file__).parent / "bin" / "jitgemm", ["jitgemm", *sys.argv[1:]])
+    # Its first argument tells it which site-packages holds it, and so where pip's NVRTC is.
+    program = Path(__file__).parent / "bin" / "jitgemm"
+    os.execv(program, [program, *sys.argv[1:]])
 
 
 if __name__ == "__main__":

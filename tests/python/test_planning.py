@@ -25,6 +25,11 @@ def test_a_plan_says_what_the_command_says():
     )
 
 
+def test_the_command_is_told_where_it_lies():
+    script = "import os, jitgemm.__main__ as m; os.execv = lambda p, a: print(a[0] == p); m.main()"
+    assert python("-c", script).strip() == "True"
+
+
 def test_standalone_source_includes_nothing():
     name = jitgemm.plan(PROBLEM, "h100").kernels[-1].name
     assert '#include "' in jitgemm.source(PROBLEM, "h100")
