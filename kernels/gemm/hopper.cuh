@@ -81,7 +81,9 @@ class HopperGemm {
   static constexpr int kSharingBlocks = Config::kClusterRows * Config::kClusterColumns;
   static constexpr bool kLoadsByThreads =
       kNeedsThreads<typename Config::Left> || kNeedsThreads<typename Config::Right>;
-  static constexpr int kArrivals = 1 + (kLoadsByThreads ? kWarpgroupWarps : Scales::kPresent ? 1 : 0);
+  static constexpr int kArrivals = 1 + kWarpArrivals * (kLoadsByThreads    ? kWarpgroupWarps
+                                                        : Scales::kPresent ? 1
+                                                                           : 0);
   using Ring = Pipeline<Config::kStages, kLayout.stage_bytes, kArrivals, kWarpsPerTile, kSharingBlocks>;
   using MainLoop = WgmmaLoop<Config, LeftTile, RightTile, Sums, Ring>;
   using ScaleWarps = ScaleProducer<Config, kSlabs, Ring>;

@@ -33,8 +33,10 @@ struct RingCursor {
   }
 };
 
+constexpr int kWarpArrivals = kWarpThreads + 1;
+
 /// `kReaderWarps` warps read each stage in each of `kSharingBlocks` blocks.
-template <int kStages, int kStageBytes, int kProducers, int kReaderWarps, int kSharingBlocks>
+template <int kStages, int kStageBytes, int kArrivals, int kReaderWarps, int kSharingBlocks>
 class Pipeline {
  public:
   using Cursor = RingCursor<kStages>;
@@ -46,7 +48,7 @@ class Pipeline {
   JITGEMM_DEVICE void initialize() const {
 #pragma unroll
     for (int stage = 0; stage < kStages; ++stage) {
-      ptx::mbarrier_init(full_barrier(stage), kProducers);
+      ptx::mbarrier_init(full_barrier(stage), kArrivals);
       ptx::mbarrier_init(empty_barrier(stage), kReaderWarps * kSharingBlocks);
     }
     ptx::mbarrier_init_fence();
@@ -70,10 +72,12 @@ class Pipeline {
     ptx::mbarrier_arrive_and_expect(full_barrier(cursor.stage), bytes);
   }
 
-  /// A producer that is a whole warp arrives, once all its lanes have come this far.
-  JITGEMM_DEVICE void publish(Cursor cursor) const {
+  /// A warp that fills the stage arrives kWarpArrivals times: each lane when its copies have landed, and one
+  /// for the ordinary stores of them all. That one also announces `bytes` for the copy engine.
+  JITGEMM_DEVICE void publish(Cursor cursor, std::uint32_t bytes = 0) const {
+    ptx::async_copy_arrive(full_barrier(cursor.stage));
     ptx::sync_warp();
-    if (ptx::elect_one()) ptx::mbarrier_arrive(full_barrier(cursor.stage));
+    if (ptx::elect_one()) ptx::mbarrier_arrive_and_expect(full_barrier(cursor.stage), bytes);
   }
 
   /// The producer's last act. Peers arrive on this block's barriers, so the block must last until they all

@@ -48,7 +48,6 @@ class ScaleProducer {
     for (; block_ < item.blocks; block_ += kWarps) {
       ring_.wait_until_free(cursor_);
       loader.load(scales_ + cursor_.stage * kSlabs * ScaleTile<Config>::kSlabBytes);
-      ptx::async_copy_arrive(ring_.full_barrier(cursor_.stage));
       ring_.publish(cursor_);
       loader.advance(kWarps);
       cursor_.advance(kWarps);

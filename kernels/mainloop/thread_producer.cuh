@@ -90,7 +90,6 @@ class ThreadProducer {
         right.load_next(tiles + LeftTile::kBytes);
         scale_loader.load(scales + loading.stage * LeftTile::kSlabs * ScaleTile<Config>::kSlabBytes);
         scale_loader.advance(1);
-        ptx::async_copy_arrive(barrier);
         ring.publish(loading);
         loading.advance();
       }

@@ -80,23 +80,28 @@ class KeyLoader {
   JITGEMM_DEVICE void load_next(ptx::SharedAddress stage, ptx::SharedAddress positions, Wait wait_for_stage) {
 #pragma unroll 1
     for (std::uint32_t first = line(); first < Config::kBlockKeys + line(); first += kRoundKeys) {
-      Held held[kPasses];
-      if constexpr (!kIsAsynchronous) {
-        if constexpr (kPrefetches) prefetch();
+      if constexpr (kPrefetches) prefetch();
+      std::conditional_t<kIsAsynchronous, Key, Held> keys[kPasses];
 #pragma unroll
-        for (int pass = 0; pass < kPasses; ++pass) held[pass] = fetch(find(pass));
-        advance();
+      for (int pass = 0; pass < kPasses; ++pass) {
+        const Key key = find(position_ + pass * kLines, entries_[pass]);
+        if constexpr (kIsAsynchronous) {
+          keys[pass] = key;
+        } else {
+          keys[pass] = fetch(key);
+        }
       }
+      position_ += kRoundKeys;
+      look_up();  // Behind the copies, it would wait for all of them.
       wait_for_stage();
 #pragma unroll
       for (int pass = 0; pass < kPasses; ++pass) {
-        const ptx::SharedAddress place = stage + swizzled_offset(first, chunk()) + pass * kLines * kLineBytes;
-        const std::int32_t position = kIsAsynchronous ? copy(find(pass), place) : store(held[pass], place);
-        if (chunk() == 0) ptx::store_shared(positions + (first + pass * kLines) * sizeof(position), position);
+        store(keys[pass], stage + swizzled_offset(first, chunk()) + pass * kLines * kLineBytes);
+        if (chunk() == 0)
+          ptx::store_shared(positions + (first + pass * kLines) * sizeof(std::int32_t), keys[pass].position);
         // The assembler would otherwise work on several keys at once, for which there are no registers.
         ptx::sync_warp();
       }
-      if constexpr (kIsAsynchronous) advance();
     }
   }
 
@@ -166,15 +171,6 @@ class KeyLoader {
     if constexpr (kPrefetches) later_entry_ = entry_at(later_position());
   }
 
-  JITGEMM_DEVICE void advance() {
-    position_ += kRoundKeys;
-    look_up();
-  }
-
-  [[nodiscard]] JITGEMM_DEVICE Key find(int pass) const {
-    return find(position_ + pass * kLines, entries_[pass]);
-  }
-
   /// A page outside the cache holds zeros, as it does for the copy engine. A slot outside it is skipped.
   [[nodiscard]] JITGEMM_DEVICE Key find(std::uint32_t position, std::uint32_t entry) const {
     const std::uint32_t page = Config::kSparse ? entry / Config::kPageKeys : entry;
@@ -208,17 +204,15 @@ class KeyLoader {
     return held;
   }
 
-  /// Each of these two puts a key into its line, and returns its position.
-  JITGEMM_DEVICE static std::int32_t copy(const Key& key, ptx::SharedAddress place) {
+  JITGEMM_DEVICE static void store(const Key& key, ptx::SharedAddress place) {
 #pragma unroll
     for (int slab = 0; slab < kSlabs; ++slab) {
       ptx::async_copy<kChunkBytes>(place + slab * kSlabBytes, key.features + feature(slab),
                                    is_live(key, slab) ? kChunkBytes : 0);
     }
-    return key.position;
   }
 
-  JITGEMM_DEVICE static std::int32_t store(const Held& held, ptx::SharedAddress place) {
+  JITGEMM_DEVICE static void store(const Held& held, ptx::SharedAddress place) {
     constexpr int kSlabsPerScale = kScaleBlock / kSlabFeatures;
     float scale = 1;
 #pragma unroll
@@ -230,7 +224,6 @@ class KeyLoader {
       ptx::store_shared(place + slab * kSlabBytes,
                         slab < kExpandedSlabs ? expand(held.codes[slab], scale) : held.chunks[slab]);
     }
-    return held.position;
   }
 
   /// Expanding starts only when a round has arrived, so its keys should be in L2 by then.

@@ -55,10 +55,8 @@ class AttentionProducer {
   /// Each warp arrives, and the first announces the copy engine's bytes as it does.
   JITGEMM_DEVICE void publish(StageHeader::Owner owner, StageHeader::Progress progress,
                               std::uint32_t bytes = 0) {
-    const bool leads = ptx::thread_index() == 0;
-    if (leads) ring_.write_header(owner, progress);
-    ptx::sync_warp();
-    if (lane_index() == 0) ptx::mbarrier_arrive_and_expect(barrier(), leads ? bytes : 0);
+    if (ptx::thread_index() == 0) ring_.write_header(owner, progress);
+    ring_.stages.publish(ring_.cursor, warp_index() == 0 ? bytes : 0);
     ring_.cursor.advance();
   }
 
@@ -81,7 +79,6 @@ class AttentionProducer {
         loader.finish_block(ring_.note(Layout::kPositions));
       } else {
         loader.load_next(ring_.data(), ring_.note(Layout::kPositions), [&] { wait_for_stage(); });
-        if constexpr (Loader::kIsAsynchronous) ptx::async_copy_arrive(barrier());
       }
       publish(owner,
               {piece.blocks - 1 - block, Horizon<Config>::cuts(piece.length, piece.first_block + block)},
@@ -106,7 +103,6 @@ class AttentionProducer {
                                      source + slab * kLineChunks, live ? kChunkBytes : 0);
       }
     }
-    ptx::async_copy_arrive(barrier());
   }
 
   const MlaParams& params_;

@@ -37,7 +37,7 @@ class AttentionRing {
   using Layout = HopperAttentionLayout;
   static constexpr Layout kLayout{Config::kLatent, Config::kRope, sizeof(typename Config::Element),
                                   Config::kHeldSlabs, Config::kStages};
-  using Stages = Pipeline<Config::kStages, kLayout.stage_bytes, kWarpgroupWarps,
+  using Stages = Pipeline<Config::kStages, kLayout.stage_bytes, kWarpgroupWarps * kWarpArrivals,
                           kValueWarpgroups * kWarpgroupWarps, Config::kCluster>;
   using Fronts = Pipeline<Config::kStages, kLayout.stage_bytes, 1, kWarpgroupWarps, Config::kCluster>;
   static constexpr int kFrontSlabs = Config::kStaggers ? kLayout.latent_slabs / kValueWarpgroups : 0;

@@ -40,10 +40,11 @@ JITGEMM_DEVICE void send(ClusterAddress destination, std::uint32_t value, Cluste
       : "memory");
 }
 
-/// Keeps the current phase from ending until every async_copy that this thread has started has landed. It
-/// adds an arrival to the phase and makes it later, so it must come before the phase's last ordinary arrival.
+/// Arrives once every async_copy that this thread has started has landed. The barrier's count must include
+/// it: the form that raises the count by itself takes a second instruction, and synccheck mistakes it for a
+/// fault.
 JITGEMM_DEVICE void async_copy_arrive(SharedAddress barrier) {
-  asm volatile("cp.async.mbarrier.arrive.shared::cta.b64 [%0];" ::"r"(barrier) : "memory");
+  asm volatile("cp.async.mbarrier.arrive.noinc.shared::cta.b64 [%0];" ::"r"(barrier) : "memory");
 }
 
 /// Waits for the phase of that parity to end. A fresh barrier passes 1 and blocks 0.

@@ -62,7 +62,7 @@ extern "C" __global__ void copy_arrivals(const __grid_constant__ Params p) {
   const unsigned thread = ptx::thread_index(), lane = thread % 32;
   const ptx::SharedAddress full = ptx::shared_base(), empty = full + 8, slots = full + 16;
   if (thread == 0) {
-    ptx::mbarrier_init(full, 1);
+    ptx::mbarrier_init(full, 32);
     ptx::mbarrier_init(empty, 32);
     ptx::mbarrier_init_fence();
   }
@@ -72,8 +72,6 @@ extern "C" __global__ void copy_arrivals(const __grid_constant__ Params p) {
       ptx::mbarrier_wait(empty, (turn + 1) % 2);
       ptx::async_copy<4>(slots + lane * 4, p.in + turn * 32 + lane, 4);
       ptx::async_copy_arrive(full);
-      ptx::sync_warp();
-      if (lane == 0) ptx::mbarrier_arrive(full);
     } else {
       ptx::mbarrier_wait(full, turn % 2);
       ptx::store_global(p.out + turn * 32 + lane, ptx::load_shared<unsigned>(slots + (31 - lane) * 4));

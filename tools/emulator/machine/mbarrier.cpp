@@ -105,7 +105,6 @@ void model::async_copy_arrive(SharedAddress barrier, Place place) {
   Thread& thread = enter(__func__, place);
   Mbarrier& state = mbarrier_at(*thread.block, local_offset(thread, barrier));
   require_room_for_arrival(state);
-  ++state.missing_arrivals;
   const auto land = [&thread, &state, count = thread.copies.started] {
     land_copies(thread, count);
     --state.missing_arrivals;
