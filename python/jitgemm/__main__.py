@@ -11,7 +11,7 @@ def main() -> NoReturn:
     # Python ignores this signal, and the program would inherit that.
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)
     # Its first argument tells it which site-packages holds it, and so where pip's NVRTC is.
-    program = Path(__file__).parent / "bin" / "jitgemm"
+    program = str(Path(__file__).parent / "bin" / "jitgemm")
     os.execv(program, [program, *sys.argv[1:]])
 
 
