@@ -55,7 +55,7 @@ class SingleKernelPlan : public Plan {
 template <class ItsPlan>
 class SingleKernelProblem final : public Problem {
  public:
-  using Definition = ItsPlan::Definition;
+  using Definition = typename ItsPlan::Definition;  // NOLINT(readability-redundant-typename): Clang 14
 
   explicit SingleKernelProblem(const Definition& definition) : definition_(definition) {}
 
