@@ -9,6 +9,7 @@ from support import DEVICE, assert_near, normal
 from torch import nn
 from torch.nn import functional
 
+from jitgemm import Options
 from jitgemm.torch import GatedMlp, Linear, swap
 
 
@@ -110,3 +111,21 @@ def test_a_llama_gives_the_same_logits():
     assert (after - exact).norm() < 1.1 * (before - exact).norm()
     assert_near(after, before, 4)
     assert traced.equal(after)
+
+
+def test_what_an_mlp_does_only_in_training_is_kept():
+    block = Block(lambda m, x: gated(m, x) * 2 if m.training else gated(m, x), nn.SiLU()).eval()
+    assert swap(block) is block
+    assert not block.training
+
+
+def test_a_gated_mlp_stands_in_for_the_original():
+    block, calls = Block(gated, nn.SiLU()), []
+    block.width = 48
+    mlp, x = swap(block), normal(4, 32, dtype=torch.float32)
+    assert mlp.width == 48
+    assert swap(mlp, Options(max_sms=2)).options == Options(max_sms=2)
+    mlp.w1.register_forward_hook(lambda *_: calls.append(1))
+    with torch.no_grad():
+        assert mlp(hidden_states=x).shape == (4, 32)
+    assert calls == [1]

@@ -17,6 +17,17 @@ def _autocast(tensor: Tensor) -> Tensor:
     return tensor.to(torch.get_autocast_dtype(kind)) if torch.is_autocast_enabled(kind) else tensor
 
 
+def is_watched(module: nn.Module) -> bool:
+    """Whether anything depends on the module's being called."""
+    hooks = (
+        module._forward_hooks,
+        module._forward_pre_hooks,
+        module._backward_hooks,
+        module._backward_pre_hooks,
+    )
+    return any(hooks) or "forward" in vars(module)
+
+
 class Linear(nn.Linear):
     """`nn.Linear` through `jitgemm.gemm`."""
 
@@ -49,10 +60,13 @@ class GatedMlp(nn.Module):
     def extra_repr(self) -> str:
         return f"activation={self.activation}"
 
-    def forward(self, x: Tensor) -> Tensor:
+    def forward(self, *given: Tensor, **named: Tensor) -> Tensor:
+        (x,) = *given, *named.values()  # Under whatever name the original gave it.
         gate, up, down = (getattr(self, name) for name in self.names)
-        # Adapters may have wrapped the layers since, and a gradient needs both products kept.
-        is_plain = type(gate) in (Linear, nn.Linear) and type(up) in (Linear, nn.Linear)
+        # Adapters or hooks may have come since, and a gradient needs both products kept.
+        is_plain = all(
+            type(one) in (Linear, nn.Linear) and not is_watched(one) for one in (gate, up)
+        )
         if not is_plain or (
             torch.is_grad_enabled()
             and any(one.requires_grad for one in (x, *gate.parameters(), *up.parameters()))

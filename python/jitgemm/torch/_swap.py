@@ -9,7 +9,7 @@ from torch import Tensor, fx, nn
 
 from jitgemm._types import Activation, Options
 from jitgemm.torch._autograd import ACTIVATIONS
-from jitgemm.torch._modules import GatedMlp, Linear
+from jitgemm.torch._modules import GatedMlp, Linear, is_watched
 
 _TYPES = (torch.bfloat16, torch.float16, torch.float32)
 
@@ -23,20 +23,23 @@ def _is_plain_linear(module: nn.Module) -> bool:
     )
 
 
-def _is_watched(module: nn.Module) -> bool:
-    """Whether anything depends on the module's being called."""
-    hooks = (
-        module._forward_hooks,
-        module._forward_pre_hooks,
-        module._backward_hooks,
-        module._backward_pre_hooks,
-    )
-    return any(hooks) or "forward" in vars(module)
-
-
 class _OneLevel(fx.Tracer):
     def is_leaf_module(self, module: nn.Module, name: str) -> bool:
         return True
+
+
+def _steps_of(module: nn.Module) -> list[fx.Node]:
+    """None if they cannot be traced, or depend on whether it is training."""
+    was_training, graphs = module.training, []
+    try:
+        for is_training in (False, True):
+            module.training = is_training
+            graphs.append(_OneLevel().trace(module))
+    except Exception:  # Tracing runs the model's own code, which may raise anything.
+        return []
+    finally:
+        module.training = was_training
+    return list(graphs[0].nodes) if str(graphs[0]) == str(graphs[1]) else []
 
 
 def _activation_of(function: Callable[[Tensor], Tensor]) -> Activation | None:
@@ -57,14 +60,11 @@ def _as_gated_mlp(module: nn.Module, options: Options | None) -> GatedMlp | None
     """Names would only suggest what a module computes, so its `forward` is traced."""
     layers = {name: child for name, child in module.named_children() if _is_plain_linear(child)}
     own = {id(parameter) for layer in layers.values() for parameter in layer.parameters()}
-    if len(layers) != 3 or any(map(_is_watched, module.modules())):
+    if len(layers) != 3 or any(map(is_watched, module.modules())):
         return None
     if list(module.buffers()) or any(id(one) not in own for one in module.parameters()):
         return None
-    try:
-        nodes = list(_OneLevel().trace(module).nodes)
-    except Exception:  # Tracing runs the model's own code, which may raise anything.
-        return None
+    nodes = _steps_of(module)
     # The input, three layers, the activation, the product and the output.
     if len(nodes) != 7 or nodes[0].op != "placeholder":
         return None
@@ -76,7 +76,7 @@ def _as_gated_mlp(module: nn.Module, options: Options | None) -> GatedMlp | None
     def is_layer(node: fx.Node | None) -> bool:
         return node is not None and node.op == "call_module" and node.target in layers
 
-    down = nodes[-1].args[0]
+    down = cast(fx.Node, nodes[-1].args[0])
     product = source_of(down)
     if product is None or not is_layer(down) or product.target not in (operator.mul, torch.mul):
         return None
@@ -98,6 +98,8 @@ def _as_gated_mlp(module: nn.Module, options: Options | None) -> GatedMlp | None
     mlp = GatedMlp(chosen, activation, options)
     # An optimiser's checkpoint knows parameters only by their order.
     mlp._modules = dict(layers)
+    # Models read their parts' attributes, such as sizes.
+    vars(mlp).update({name: value for name, value in vars(module).items() if name not in vars(mlp)})
     return mlp.train(module.training)
 
 
@@ -110,8 +112,9 @@ def swap(model: nn.Module, options: Options | None = None) -> nn.Module:
     if _is_plain_linear(model):
         # Its hooks, and whatever refers to it, stay good.
         model.__class__ = Linear
-        cast(Linear, model).options = options
+    if isinstance(model, (Linear, GatedMlp)):
+        model.options = options
     for name, child in model.named_children():
         if (replacement := swap(child, options)) is not child:
             model.add_module(name, replacement)
-    return _as_gated_mlp(model, options) or model
+    return model if isinstance(model, GatedMlp) else _as_gated_mlp(model, options) or model
