@@ -86,6 +86,11 @@ Output Arrays::exchanged(const Argument& array, const DLPackExchangeAPI& table) 
   }
   note_device(array, tensor.device, &table);
   const auto axes = static_cast<std::size_t>(tensor.ndim);
+  const std::span strides(tensor.strides, tensor.strides != nullptr ? axes : 0);
+  // PyTorch only notes that the imaginary part of a conjugate is negated. Such a part has no stride of 1.
+  if (std::ranges::count(strides, 1) == 0 && nb::hasattr(array.value(), "is_neg"_name) &&
+      array.value().attr("is_neg"_name)().is(Py_True))
+    array.refuse("is a negated view, whose memory has the other sign; call resolve_neg() on it");
   return {.data = static_cast<std::byte*>(tensor.data) + tensor.byte_offset,
           .dtype = dtype_of(array,
                             [&](const KnownType& type) {
@@ -94,7 +99,7 @@ Output Arrays::exchanged(const Argument& array, const DLPackExchangeAPI& table) 
                                      tensor.dtype.lanes == 1;
                             }),
           .shape = dims_of(array, {tensor.shape, axes}),
-          .strides = dims_of(array, {tensor.strides, tensor.strides != nullptr ? axes : 0})};
+          .strides = dims_of(array, strides)};
 }
 
 Output Arrays::described(const Argument& array, bool is_written) {

@@ -27,7 +27,8 @@ Sizes sizes_of(const Argument& specialize) {
 void Call::read(const Argument& scalar, Scalar& value) {
   if (!scalar) return;
   // An array converts to a number too, but by waiting for the device.
-  if (PyFloat_Check(scalar.value().ptr()) || !nb::hasattr(scalar.value(), "__dlpack__"_name)) {
+  if (PyFloat_Check(scalar.value().ptr()) || !nb::hasattr(scalar.value(), "__dlpack__"_name) ||
+      nb::isinstance(scalar.value(), nb::module_::import_("numbers").attr("Real"))) {
     scalar.read(value.value);
     return;
   }
@@ -52,10 +53,10 @@ void Call::read(const Argument& scale, OutputScale& value) {
 template <class Value>
 void Call::read_named(const Argument& mapping, std::vector<Named<Value>>& values) {
   if (!mapping) return;
-  if (!nb::isinstance<nb::dict>(mapping.value())) mapping.refuse_type("a dict");
-  for (const auto [name, value] : nb::borrow<nb::dict>(mapping.value())) {
+  if (!nb::hasattr(mapping.value(), "keys"_name)) mapping.refuse_type("a dict");
+  for (const nb::handle name : mapping.value()) {
     values.push_back({nb::str(name).c_str()});
-    read(Argument(nb::borrow(value), name, &mapping), values.back().value);
+    read(Argument(mapping.value()[name], name, &mapping), values.back().value);
   }
 }
 
@@ -82,6 +83,7 @@ Options Call::options() const {
   const Argument given = arguments_["options"_name];
   if (!given) return options;
   if (!given.is_record()) given.refuse_type("jitgemm.Options");
+  given.refuse_other_keys("Options");
   given["math"_name].read(options.math, {"exact", "tf32", "tf32x3"});
   given["fast_accumulation"_name].read(options.fast_accumulation);
   if (const Argument specialize = given["specialize"_name]) options.specialize = sizes_of(specialize);

@@ -41,13 +41,28 @@ PrewarmReport prewarm_entries(const std::vector<std::variant<std::string, std::f
                  {.jobs = jobs, .load = load, .check_only = check_only, .progress = heed_interrupt});
 }
 
+/// A `__repr__` that shows those attributes.
+auto showing(const std::vector<const char*>& attributes) {
+  return [attributes](nb::handle self) {
+    std::string members;
+    for (const char* name : attributes)
+      members.append(members.empty() ? "" : ", ")
+          .append(name)
+          .append("=")
+          .append(nb::repr(self.attr(name)).c_str());
+    return nb::cast<std::string>(self.type().attr("__name__")) + "(" + members + ")";
+  };
+}
+
 void bind_plans(nb::module_& module) {
   nb::class_<Kernel>(module, "Kernel")
+      .def("__repr__", showing({"name"}))
       .def_prop_ro("name", &Kernel::name)
       .def("source", &Kernel::source)
       .def("standalone_source", &Kernel::standalone_source)
       .def("ptx", &Kernel::ptx, WithoutGil());
   nb::class_<Plan>(module, "Plan")
+      .def("__repr__", showing({"problem", "target", "config"}))
       .def_prop_ro("problem", [](const Plan& self) { return self.problem().to_json(); })
       .def_prop_ro("target", [](const Plan& self) { return self.target().to_string(); })
       .def_prop_ro("config", &Plan::config)
@@ -68,10 +83,12 @@ void bind_plans(nb::module_& module) {
 
 void bind_prewarming(nb::module_& module) {
   nb::class_<PrewarmFailure>(module, "PrewarmFailure")
+      .def("__repr__", showing({"kernel", "problems", "message"}))
       .def_ro("kernel", &PrewarmFailure::kernel)
       .def_ro("problems", &PrewarmFailure::problems)
       .def_ro("message", &PrewarmFailure::message);
   nb::class_<PrewarmReport>(module, "PrewarmReport")
+      .def("__repr__", showing({"problems", "kernels", "compiled", "cached", "failed", "missing"}))
       .def_ro("problems", &PrewarmReport::problems)
       .def_ro("kernels", &PrewarmReport::kernels)
       .def_ro("compiled", &PrewarmReport::compiled)
@@ -84,6 +101,7 @@ void bind_prewarming(nb::module_& module) {
              nb::arg("max_tokens").none(), nb::arg("jobs"), nb::arg("load"), nb::arg("check_only"),
              WithoutGil());
   nb::class_<Statistics>(module, "Statistics")
+      .def("__repr__", showing({"compiles", "disk_hits"}))
       .def_ro("compiles", &Statistics::compiles)
       .def_ro("disk_hits", &Statistics::disk_hits);
   module.def("statistics", [] { return Runtime::global().statistics(); });

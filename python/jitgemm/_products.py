@@ -18,15 +18,18 @@ from jitgemm._types import (
 )
 
 
+def _broadcast(left: tuple[int, ...], right: tuple[int, ...]) -> list[int]:
+    axes = max(len(left), len(right))
+    left, right = (1,) * (axes - len(left)) + left, (1,) * (axes - len(right)) + right
+    return [right[axis] if left[axis] == 1 else left[axis] for axis in range(axes)]
+
+
 def _product_shape(a: object, b: object, b_name: str = "b") -> tuple[int, ...]:
     """Sizes that do not fit are left for the library to refuse."""
     left, right = shape_of(a, "a", "M, K"), shape_of(b, b_name, "K, N")
     if len(right) == 2:
         return left[:-1] + right[1:]
-    axes = max(len(left), len(right))
-    left, right = (1,) * (axes - len(left)) + left, (1,) * (axes - len(right)) + right
-    batch = [right[axis] if left[axis] == 1 else left[axis] for axis in range(axes - 2)]
-    return (*batch, left[-2], right[-1])
+    return (*_broadcast(left[:-2], right[:-2]), left[-2], right[-1])
 
 
 def _product_type(framework: Framework, a: Array, wanted: DType, is_bare: bool) -> DType:
@@ -180,9 +183,7 @@ def dual_gemm(
         if up is None:
             shape = (*shape[:-1], shape[-1] // 2)
         else:
-            other = _product_shape(a, _weights_of(up), "up")
-            columns = other[-1] if shape[-1] == 1 else shape[-1]
-            shape = (*(other if len(other) > len(shape) else shape)[:-1], columns)
+            shape = tuple(_broadcast(shape, _product_shape(a, _weights_of(up), "up")))
         out = framework.empty(a, shape, _product_type(framework, a, out_dtype, False))
     arguments: dict[str, object] = {
         "a": a,

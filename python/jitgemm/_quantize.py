@@ -49,8 +49,10 @@ def quantize(
         out_scale = framework.empty(x, along_rows, scale_dtype).swapaxes(-1, -2)
     elif out_scale is None:
         out_scale = framework.empty(x, scale_shape, scale_dtype)
-    elif (given := tuple(out_scale.shape)) != scale_shape and (given or scaling != "tensor"):
-        raise Error(f"out_scale has shape {list(given)}, but {scaling} needs {list(scale_shape)}")
+    else:
+        framework_of(out_scale, "out_scale")
+        if (given := list(out_scale.shape)) != list(scale_shape) and (given or scaling != "tensor"):
+            raise Error(f"out_scale has shape {given}, but {scaling} needs {list(scale_shape)}")
     scale = OutputScale(out_scale, _BLOCKS.get(scaling), power_of_two, floor)
     framework.launch("quantize", {"x": x, "out": out, "out_scale": scale, "options": options})
     return out, Scale(scale.values, scale.block)

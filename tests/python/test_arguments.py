@@ -2,6 +2,7 @@
 
 import pickle
 from concurrent.futures import ThreadPoolExecutor
+from types import MappingProxyType
 
 import ml_dtypes
 import numpy
@@ -28,6 +29,8 @@ A, B = integers(8, 16), integers(16, 8)
         ({"options": Options(specialize="nx")}, "options.specialize is 'nx'"),
         ({"options": Options(engine="tma")}, "options.engine is 'tma'"),
         ({"options": Options(config="best")}, "best"),
+        ({"options": {"max_sm": 2}}, "options has the key 'max_sm', but may have only"),
+        ({"bias": torch.complex(*integers(2, 8).float()).conj().imag}, "bias is a negated view"),
         ({"out": A[:, :8]}, "overlap"),
     ],
 )
@@ -161,3 +164,18 @@ def test_cupy_captures_a_call_on_its_stream():
         assert not out.any()
         graph.launch(stream)
         assert (out == 8).all()
+
+
+def test_numpys_numbers_and_any_mapping_are_taken():
+    epilogue = jitgemm.CustomEpilogue("acc + k", scalars=MappingProxyType({"k": numpy.float32(3)}))
+    out = jitgemm.gemm(A, B, alpha=numpy.float32(2), epilogue=epilogue)
+    assert_exact(out, A.double() @ B.double() * 2 + 3)
+
+
+def test_a_dual_product_broadcasts_its_gate_and_its_up():
+    assert jitgemm.dual_gemm(A, B[None], integers(2, 16, 8)).shape == (2, 8, 8)
+
+
+def test_quantize_takes_only_an_array_for_its_scales():
+    with pytest.raises(TypeError, match="out_scale has the type OutputScale"):
+        jitgemm.quantize(A, out_scale=jitgemm.OutputScale(A))

@@ -3,6 +3,7 @@
 import pytest
 import torch
 from support import DEVICE, assert_exact, indices, integers, nans, needs_gpu, normal, python
+from torch.fx.experimental.proxy_tensor import make_fx
 
 import jitgemm
 from jitgemm import Branch, Clamp, CustomEpilogue, ExpertWeights, Options
@@ -131,3 +132,14 @@ def test_inductors_own_cuda_graphs():
     for _ in range(4):
         a = integers(8, 4096)
         assert_exact(function(a), (a.double() + 1) @ b.double())
+
+
+def test_make_fx_records_the_call():
+    b = integers(16, 8)
+    traced, a = make_fx(lambda a: jitgemm.gemm(a, b))(integers(8, 16)), integers(8, 16)
+    assert_exact(traced(a), a.double() @ b.double())
+
+
+def test_jit_trace_is_refused():
+    with pytest.raises(jitgemm.Error, match=r"use torch\.export"):
+        torch.jit.trace(lambda a: jitgemm.gemm(a, a.T), (integers(8, 16),))

@@ -62,3 +62,9 @@ for rows, dtype in ((8, torch.float16), (2, torch.bfloat16)):
     print(jitgemm.gemm(x[:rows], x.T)[0, 0].item(), jitgemm.statistics().compiles - report.compiled)
 """
     assert python("-c", script, JITGEMM_CACHE_DIR=str(tmp_path)).split() == ["64.0", "0"] * 2
+
+
+def test_results_show_what_they_hold():
+    planned = jitgemm.plan({"m": 16, "n": 64, "k": 64}, "h100")
+    assert repr(planned).endswith(f"config={planned.config!r})")
+    assert repr(jitgemm.statistics()).startswith("Statistics(compiles=")

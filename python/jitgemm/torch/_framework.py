@@ -5,19 +5,23 @@ from typing import Any, NoReturn
 
 import torch
 from torch import is_grad_enabled
-from torch.compiler import is_compiling
+from torch._C import _is_tracing, _len_torch_dispatch_stack
+from torch.compiler import is_dynamo_compiling
 
 from jitgemm import _core
 from jitgemm._frameworks import IMPORTED, Framework, long_name
-from jitgemm._types import Array, DType
+from jitgemm._types import Array, DType, Error
 from jitgemm.torch import _graph
 
 
 class PyTorch(Framework):
     def launch(self, operation: str, arguments: dict[str, object]) -> None:
-        # The dispatcher would add a third to a call's time, so only a traced call goes through it.
-        if is_compiling():
+        # The dispatcher would add a third to a call's time, so only a traced call goes through it:
+        # one under torch.compile, or under a dispatch mode such as torch.export's.
+        if is_dynamo_compiling() or _len_torch_dispatch_stack():
             _graph.trace(operation, arguments)
+        elif _is_tracing():
+            raise Error("torch.jit.trace would drop this call; use torch.export", "unsupported")
         else:
             getattr(_core, operation)(self, arguments, is_grad_enabled())
 
