@@ -76,7 +76,9 @@ class Worker {
       }
       if (job.graph == nullptr || dice_.one_in(2)) {
         job.graph.reset();
-        job.graph = std::make_unique<Graph>(stream_, [&] { job.run(launch); });
+        // The driver lets no thread instantiate a graph while another captures in the global mode.
+        job.graph = std::make_unique<Graph>(
+            stream_, [&] { job.run(launch); }, CU_STREAM_CAPTURE_MODE_THREAD_LOCAL);
       }
       job.graph->launch(stream_);
     }

@@ -65,8 +65,8 @@ void Stream::wait_for(const Stream& other) const {
   JITGEMM_CUDA(driver(), cuEventDestroy, event);
 }
 
-Graph::Graph(const Stream& stream, const std::function<void()>& queue) {
-  JITGEMM_CUDA(driver(), cuStreamBeginCapture, stream.get(), CU_STREAM_CAPTURE_MODE_GLOBAL);
+Graph::Graph(const Stream& stream, const std::function<void()>& queue, CUstreamCaptureMode mode) {
+  JITGEMM_CUDA(driver(), cuStreamBeginCapture, stream.get(), mode);
   CUgraph graph = nullptr;
   try {
     queue();

@@ -58,7 +58,8 @@ class Stream {
 /// What `queue` puts on the stream, captured in global mode and instantiated.
 class Graph {
  public:
-  Graph(const Stream& stream, const std::function<void()>& queue);
+  Graph(const Stream& stream, const std::function<void()>& queue,
+        CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_GLOBAL);
   ~Graph();
   Graph(const Graph&) = delete;
   Graph& operator=(const Graph&) = delete;
