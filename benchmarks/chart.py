@@ -21,7 +21,7 @@ SUITES = {
     "mla": ("Latent attention", "FlashMLA"),
 }
 FASTER, SLOWER = "#1b7f5c", "#c2562b"
-TICKS = (0.8, 1, 1.25, 1.5, 2, 3, 4, 6)
+TICKS = (0.8, 1, 1.5, 2, 3, 4, 6)
 
 
 def read_ratios(path: Path) -> tuple[str, dict[str, list[float]]]:
