@@ -105,17 +105,18 @@ struct MemoryUse {
 };
 
 class Soak : public WithColdCache {
+ public:
+  ~Soak() override {
+    is_over_ = true;
+    gate_.arrive_and_wait();
+  }
+
  protected:
   using Clock = std::chrono::steady_clock;
 
   Soak() {
-    runtime_.emplace(settings);
-    for (int seed = 1; seed <= threads_; ++seed) pool_.emplace_back([this, seed] { work(seed); });
-  }
-
-  ~Soak() override {
-    is_over_ = true;
-    gate_.arrive_and_wait();
+    Runtime* const runtime = &runtime_.emplace(settings);  // Each generation takes the same place.
+    for (int seed = 1; seed <= threads_; ++seed) pool_.emplace_back([=, this] { work(runtime, seed); });
   }
 
   /// A new runtime goes to the cache again, and finds there whatever the pruning has left. Graphs outlive it.
@@ -140,8 +141,8 @@ class Soak : public WithColdCache {
  private:
   /// Checks wait for the whole device, which no thread may do while another captures. So the threads meet
   /// before they queue work, before they check it, and after that.
-  void work(std::uint32_t seed) {
-    Worker worker(&*runtime_, seed);
+  void work(Runtime* runtime, std::uint32_t seed) {
+    Worker worker(runtime, seed);
     while (gate_.arrive_and_wait(), !is_over_) {
       EXPECT_NO_THROW(worker.queue_work());
       gate_.arrive_and_wait();
