@@ -39,8 +39,8 @@ class Argument {
 
   /// A record is a named tuple, or a dictionary of its members.
   [[nodiscard]] bool is_record() const;
-  /// Of a dictionary that stands for the named tuple `type`.
-  void refuse_other_keys(const char* type) const;
+  /// Of a dictionary that stands for a named tuple with those `fields`.
+  void refuse_other_keys(nb::handle fields) const;
   /// A member of a record. Those of None are None.
   Argument operator[](nb::handle name) const;
   /// A record's first member, which may also stand for the whole.

@@ -5,6 +5,15 @@
 namespace jitgemm::python {
 namespace {
 
+/// Looked up once, since an import takes longer than all else that is done with an argument. The GIL guards
+/// `found`: an import may release it, which a guarded static would turn into a deadlock.
+template <Letters kModule, Letters kName>
+nb::handle imported() {
+  constinit static PyObject* found = nullptr;
+  if (found == nullptr) found = nb::getattr(nb::module_::import_(kModule.text), kName.text).release().ptr();
+  return found;
+}
+
 Dims block_of(const Argument& scale) {
   const Argument block = scale.other_member("block"_name);
   if (!block) return {};
@@ -28,7 +37,7 @@ void Call::read(const Argument& scalar, Scalar& value) {
   if (!scalar) return;
   // An array converts to a number too, but by waiting for the device.
   if (PyFloat_Check(scalar.value().ptr()) || !nb::hasattr(scalar.value(), "__dlpack__"_name) ||
-      nb::isinstance(scalar.value(), nb::module_::import_("numbers").attr("Real"))) {
+      nb::isinstance(scalar.value(), imported<"numbers", "Real">())) {
     scalar.read(value.value);
     return;
   }
@@ -83,7 +92,7 @@ Options Call::options() const {
   const Argument given = arguments_["options"_name];
   if (!given) return options;
   if (!given.is_record()) given.refuse_type("jitgemm.Options");
-  given.refuse_other_keys("Options");
+  given.refuse_other_keys(imported<"jitgemm._types", "Options">().attr("_fields"_name));
   given["math"_name].read(options.math, {"exact", "tf32", "tf32x3"});
   given["fast_accumulation"_name].read(options.fast_accumulation);
   if (const Argument specialize = given["specialize"_name]) options.specialize = sizes_of(specialize);

@@ -55,7 +55,7 @@ class Stream {
   CUstream stream_ = nullptr;
 };
 
-/// What `queue` puts on the stream, captured in global mode and instantiated.
+/// What `queue` puts on the stream, captured and instantiated.
 class Graph {
  public:
   Graph(const Stream& stream, const std::function<void()>& queue,

@@ -29,7 +29,7 @@ class _OneLevel(fx.Tracer):
 
 
 def _steps_of(module: nn.Module) -> list[fx.Node]:
-    """None if they cannot be traced, or depend on whether it is training."""
+    """Empty if they cannot be traced, or depend on whether it is training."""
     was_training, graphs = module.training, []
     try:
         for is_training in (False, True):
