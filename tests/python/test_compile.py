@@ -143,3 +143,12 @@ def test_make_fx_records_the_call():
 def test_jit_trace_is_refused():
     with pytest.raises(jitgemm.Error, match=r"use torch\.export"):
         torch.jit.trace(lambda a: jitgemm.gemm(a, a.T), (integers(8, 16),))
+
+
+def test_export_records_the_call():
+    class Gram(torch.nn.Module):
+        def forward(self, a):
+            return jitgemm.gemm(a, a.T)
+
+    exported, a = torch.export.export(Gram(), (integers(8, 16),)), integers(8, 16)
+    assert_exact(exported.module()(a), a.double() @ a.double().T)
