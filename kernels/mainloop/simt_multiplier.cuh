@@ -7,8 +7,9 @@
 
 namespace jitgemm::kernels {
 
-/// Each lane computes the sums that it would hold after an mma, one fused multiply-add for each step of
-/// depth, in order. Lanes that share rows or columns read the same addresses, which shared memory broadcasts.
+/// Each lane computes as many sums as it would hold after an mma, with one fused multiply-add for each step
+/// of depth, in order. Which sums those are suits shared memory, until finish() hands them to their usual
+/// lanes.
 template <class LeftTile, class RightTile, class Sums>
 class SimtMultiplier {
  public:
@@ -35,26 +36,70 @@ class SimtMultiplier {
   }
 
   template <class Values>
-  JITGEMM_DEVICE static void finish(Values& /*sums*/) {}
+  JITGEMM_DEVICE static void finish(Values& sums) {
+#pragma unroll
+    for (int row = 0; row < Values::kCellRows; ++row) {
+#pragma unroll
+      for (int cell = 0; cell < Values::kCellColumns; cell += 2) {
+#pragma unroll
+        for (int side = 0; side < 2; ++side)
+          hand_over(sums.at(row, cell, side), sums.at(row, cell + 1, side));
+      }
+    }
+  }
 
  private:
   using LeftElement = typename LeftTile::Element;
   using RightElement = typename RightTile::Element;
   using Value = typename Sums::Value;
   static constexpr int kStep = 4;
+  static constexpr int kRows = Sums::kCellRows, kColumns = 2 * Sums::kCellColumns;
+  /// The neighbouring columns that a lane computes: as many as one load can bring.
+  static constexpr int kColumnRun = RightTile::kDepthIsContiguous ? 2 : 4;
+
+  /// The lane whose rows, and whose place among the four of a row, `lane` takes, and the other way round.
+  /// Shared memory serves a wide load twice as fast if lanes 1 or 2 apart name the same address. So those are
+  /// given the same rows and the same columns.
+  JITGEMM_DEVICE static std::uint32_t counterpart_of(std::uint32_t lane) {
+    return (lane & ~6U) | (lane & 2) << 1 | (lane & 4) >> 1;
+  }
+
+  /// For the same place in two cells side by side.
+  JITGEMM_DEVICE static void hand_over(Value& first, Value& second) {
+    const std::uint32_t lane = lane_index();
+    const auto take = [](Value given, std::uint32_t from) {
+      return std::bit_cast<Value>(ptx::shuffle(bits_of(given), counterpart_of(from)));
+    };
+    if constexpr (kColumnRun == 2) {
+      first = take(first, lane);
+      second = take(second, lane);
+    } else {
+      // Of a row's four lanes, the first two have computed the first cell, and each gives to two neighbours.
+      const bool gives_first_cell = counterpart_of(lane) % 4 < 2, is_even = lane % 2 == 0;
+      const std::uint32_t from = lane / 4 * 4 + lane % 4 / 2 + lane % 2 * 2;
+      const Value one = take(gives_first_cell ? first : second, from);
+      const Value other = take(gives_first_cell ? second : first, from ^ 2);
+      first = is_even ? one : other;
+      second = is_even ? other : one;
+    }
+  }
 
   JITGEMM_DEVICE void multiply_between(Sums& sums, int begin, int end) const {
     // Unrolling further would only overflow the instruction cache.
-    constexpr int kUnrolledDepth = Sums::kRowRun > 1 ? kSwizzleLines : kStep;
+    constexpr int kUnrolledDepth = kSwizzleLines;
+    const std::uint32_t lane = counterpart_of(lane_index());
 #pragma unroll 1
     for (int first = begin; first < std::min(live_depth_, end); first += kUnrolledDepth) {
-      const TileReader<LeftTile> left(stage_, warp_row_ + Sums::lane_row(), first);
-      const TileReader<RightTile> right(stage_ + LeftTile::kBytes, warp_column_ + Sums::lane_column(), first);
-      if constexpr (Sums::kRowRun > 1) {
+      const TileReader<LeftTile> left(stage_, warp_row_ + lane / 4 * Sums::kRowRun, first);
+      const TileReader<RightTile> right(stage_ + LeftTile::kBytes, warp_column_ + lane % 4 * kColumnRun,
+                                        first);
 #pragma unroll
-        for (int depth = 0; depth < kUnrolledDepth; ++depth) multiply_across(sums, left, right, depth);
-      } else {
-        multiply_along(sums, left, right);
+      for (int depth = 0; depth < kUnrolledDepth; depth += kStep) {
+        if constexpr (RightTile::kDepthIsContiguous) {
+          multiply_by_columns(sums, left, right, depth);
+        } else {
+          multiply_by_depth(sums, left, right, depth);
+        }
       }
     }
   }
@@ -76,78 +121,81 @@ class SimtMultiplier {
     }
   }
 
-  /// The lane's two columns of a cell, over a step of depth.
-  struct Columns {
-    RightElement values[2][kStep];
+  /// A step's worth of the lane's rows.
+  struct Rows {
+    LeftElement values[kRows][kStep];
   };
 
-  JITGEMM_DEVICE static Columns read_columns(const TileReader<RightTile>& reader, int column) {
-    Columns columns;
-    if constexpr (RightTile::kDepthIsContiguous) {
+  JITGEMM_DEVICE static void read_rows(Rows& rows, const TileReader<LeftTile>& reader, int depth, int i) {
+    if constexpr (LeftTile::kDepthIsContiguous) {
 #pragma unroll
-      for (int side = 0; side < 2; ++side) {
-        const auto four = reader.load_four(column + side, 0);
+      for (int row = 0; row < kRows && i == 0; ++row) {
+        const auto four = reader.template load<Packet<LeftElement, kStep>>(Sums::row_of(row), depth);
 #pragma unroll
-        for (int i = 0; i < kStep; ++i) columns.values[side][i] = four.values[i];
+        for (int j = 0; j < kStep; ++j) rows.values[row][j] = four.values[j];
       }
     } else {
 #pragma unroll
-      for (int i = 0; i < kStep; ++i) {
-        const auto pair = reader.template load<Packet<RightElement, 2>>(column, i);
+      for (int row = 0; row < kRows; row += Sums::kRowRun) {
+        const auto run =
+            reader.template load<Packet<LeftElement, Sums::kRowRun>>(Sums::row_of(row), depth + i);
 #pragma unroll
-        for (int side = 0; side < 2; ++side) columns.values[side][i] = pair.values[side];
-      }
-    }
-    return columns;
-  }
-
-  /// For any layouts: reads four steps of depth at once.
-  JITGEMM_DEVICE static void multiply_along(Sums& sums, const TileReader<LeftTile>& left_reader,
-                                            const TileReader<RightTile>& right_reader) {
-    Packet<LeftElement, kStep> left[Sums::kCellRows];
-#pragma unroll
-    for (int row = 0; row < Sums::kCellRows; ++row) left[row] = left_reader.load_four(Sums::row_of(row), 0);
-#pragma unroll
-    for (int column = 0; column < Sums::kCellColumns; ++column) {
-      const Columns right = read_columns(right_reader, column * kCellSize);
-#pragma unroll
-      for (int i = 0; i < kStep; ++i) {
-        add_outer_product(sums, column, [&](int row) { return left[row].values[i]; },
-                          {{right.values[0][i], right.values[1][i]}});
+        for (int j = 0; j < Sums::kRowRun; ++j) rows.values[row + j][i] = run.values[j];
       }
     }
   }
 
-  /// For operands that are contiguous across the depth: reads runs of rows, one step of depth at a time. It
-  /// is the faster way. A vector along the depth alternates between the two register banks while a sum stays
-  /// in one, so about two in five of those multiply-adds wait for a bank, and one in five of these.
-  JITGEMM_DEVICE static void multiply_across(Sums& sums, const TileReader<LeftTile>& left_reader,
-                                             const TileReader<RightTile>& right_reader, int depth) {
-    using Run = Packet<LeftElement, Sums::kRowRun>;
-    Run left[Sums::kCellRows / Sums::kRowRun];
+  JITGEMM_DEVICE static void add_product(Sums& sums, int row, int column, LeftElement left,
+                                         RightElement right) {
+    Value& sum = sums.at(row, column / 2, column % 2);
+    sum = multiply_add(value_of(left), value_of(right), sum);
+  }
+
+  // A multiply-add waits if the two operands that it does not share with the one before lie in one register
+  // bank. The values of a vector alternate between the banks, while a sum stays in one. So the inner loops
+  // keep whichever operand was loaded along the depth, and run down and up again over the other.
+
+  JITGEMM_DEVICE static void multiply_by_columns(Sums& sums, const TileReader<LeftTile>& left,
+                                                 const TileReader<RightTile>& right, int depth) {
+    Rows rows;
 #pragma unroll
-    for (int row = 0; row < Sums::kCellRows; row += Sums::kRowRun)
-      left[row / Sums::kRowRun] = left_reader.template load<Run>(Sums::row_of(row), depth);
+    for (int i = 0; i < kStep; ++i) read_rows(rows, left, depth, i);
 #pragma unroll
-    for (int column = 0; column < Sums::kCellColumns; ++column) {
-      add_outer_product(
-          sums, column, [&](int row) { return left[row / Sums::kRowRun].values[row % Sums::kRowRun]; },
-          right_reader.template load<Packet<RightElement, 2>>(column * kCellSize, depth));
+    for (int cell = 0; cell < Sums::kCellColumns; ++cell) {
+      using Four = Packet<RightElement, kStep>;
+      const Four pair[2] = {right.template load<Four>(cell * kCellSize, depth),
+                            right.template load<Four>(cell * kCellSize + 1, depth)};
+#pragma unroll
+      for (int pass = 0; pass < 2 * kStep; ++pass) {
+        const int i = pass / 2, side = pass % 2;
+#pragma unroll
+        for (int j = 0; j < kRows; ++j) {
+          const int row = side == 0 ? j : kRows - 1 - j;
+          add_product(sums, row, 2 * cell + side, rows.values[row][i], pair[side].values[i]);
+        }
+      }
     }
   }
 
-  /// One step of depth for one column of cells. It runs down and up again, so that each multiply-add can
-  /// reuse an operand of the one before.
-  template <class Left>
-  JITGEMM_DEVICE static void add_outer_product(Sums& sums, int column, Left left,
-                                               Packet<RightElement, 2> right) {
+  JITGEMM_DEVICE static void multiply_by_depth(Sums& sums, const TileReader<LeftTile>& left,
+                                               const TileReader<RightTile>& right, int depth) {
+    Rows rows;
 #pragma unroll
-    for (int side = 0; side < 2; ++side) {
+    for (int i = 0; i < kStep; ++i) {
+      read_rows(rows, left, depth, i);
+      Packet<RightElement, kColumnRun> runs[kColumns / kColumnRun];
 #pragma unroll
-      for (int i = 0; i < Sums::kCellRows; ++i) {
-        const int row = side == 0 ? i : Sums::kCellRows - 1 - i;
-        Value& sum = sums.at(row, column, side);
-        sum = multiply_add(value_of(left(row)), value_of(right.values[side]), sum);
+      for (int column = 0; column < kColumns; column += kColumnRun)
+        runs[column / kColumnRun] =
+            right.template load<Packet<RightElement, kColumnRun>>(4 * column, depth + i);
+#pragma unroll
+      for (int row = 0; row < kRows; ++row) {
+#pragma unroll
+        for (int j = 0; j < kColumns; ++j) {
+          const int column = row % 2 == 0 ? j : kColumns - 1 - j;
+          add_product(sums, row, column, rows.values[row][i],
+                      runs[column / kColumnRun].values[column % kColumnRun]);
+        }
       }
     }
   }
