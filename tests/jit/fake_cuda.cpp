@@ -36,6 +36,7 @@ Result give(T* out, T value) {
 }
 
 CUresult unimplemented() { return CUDA_ERROR_NOT_SUPPORTED; }
+CUresult cannot_describe(CUresult /*result*/, const char** /*text*/) { return unimplemented(); }
 CUresult initialise(unsigned /*flags*/) { return CUDA_SUCCESS; }
 CUresult count_devices(int* count) { return give<CUresult>(count, pose().devices); }
 CUresult get_version(int* version) {
@@ -52,6 +53,8 @@ CUresult cuGetProcAddress_v2(const char* symbol, void** address, int, cuuint64_t
   if (name == "cuInit") return give<CUresult>(address, reinterpret_cast<void*>(&initialise));
   if (name == "cuDeviceGetCount") return give<CUresult>(address, reinterpret_cast<void*>(&count_devices));
   if (name == "cuDriverGetVersion") return give<CUresult>(address, reinterpret_cast<void*>(&get_version));
+  if (name.starts_with("cuGetError"))
+    return give<CUresult>(address, reinterpret_cast<void*>(&cannot_describe));
   return give<CUresult>(address, reinterpret_cast<void*>(&unimplemented));
 }
 

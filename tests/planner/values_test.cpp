@@ -83,9 +83,10 @@ TEST(Config, ThatCannotBeReadOrBuiltIsToldWhy) {
 
 TEST(Config, WithHugeNumbersIsRefused) {
   for (const char* engine : {"wgmma", "mma"}) {
-    for (const char* parts : {"16384x16384x1024", "32767x32767x32767", "512x512x512-s512-p512x512-t512-b512",
-                              "256x256x512-p2x1", "64x64x1-p16384x16384", "64x64x1-t32767-b32767",
-                              "64x64x1-b16384", "64x64x1-c16384x16384-k16384", "64x64x1-s32767"}) {
+    for (const char* parts :
+         {"16384x16384x1024", "32767x32767x32767", "512x512x512-s512-p512x512-t512-b512",
+          "512x512x8-s64-p16x16-t16-b16", "512x512x8-s64-t16", "256x256x512-p2x1", "64x64x1-p16384x16384",
+          "64x64x1-t32767-b32767", "64x64x1-b16384", "64x64x1-c16384x16384-k16384", "64x64x1-s32767"}) {
       const std::string config = std::string(engine) + "-" + parts;
       EXPECT_THAT(refusal_of([&] { return plan_for(pinned_to(config)); }), HasSubstr(config));
     }

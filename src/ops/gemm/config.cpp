@@ -30,7 +30,10 @@ constexpr std::array<std::pair<std::string_view, bool Config::*>, 3> kFlagParts{
     {{"swap", &Config::swapped}, {"share", &Config::shares_tiles}, {"pack", &Config::packs}}};
 
 /// No kernel has a larger one, and products of larger ones would overflow before the design is judged.
-constexpr int kLargestNumber = 512;
+int largest_for(std::int16_t Config::*member) {
+  if (member == &Config::tile_rows || member == &Config::tile_columns) return 512;
+  return member == &Config::stages ? 64 : member == &Config::slabs ? 8 : 16;
+}
 
 /// Reads `text` into the part's members, if all of it fits.
 bool read_numbers(std::string_view text, const NumberPart& part, Config& config) {
@@ -42,7 +45,7 @@ bool read_numbers(std::string_view text, const NumberPart& part, Config& config)
     if (member == nullptr) break;
     if (member != part.members[0] && (next == end || *next++ != 'x')) return false;
     const auto [rest, error] = std::from_chars(next, end, read.*member);
-    if (error != std::errc{} || read.*member < 1 || read.*member > kLargestNumber) return false;
+    if (error != std::errc{} || read.*member < 1 || read.*member > largest_for(member)) return false;
     next = rest;
   }
   if (next == end) config = read;
