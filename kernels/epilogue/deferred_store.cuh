@@ -20,16 +20,15 @@ class DeferredStore : Store {
     drain();
     // Backward, so that the strips that stay are the first: a low tile may have no others.
 #pragma unroll
-    for (int strip = kRowStrips * Values::kRowBlocks - 1; strip >= 0; --strip) {
+    for (int strip = Store::template kRowStrips<Values> * Values::kRowBlocks - 1; strip >= 0; --strip) {
       const Place strip_place = place_of(place, strip);
       if (!strip_place.is_live()) continue;
       const ptx::SharedAddress buffer = buffer_of(strip < kBuffers ? strip : 0);
       ptx::sync_warp();
-      Store::stage(results, strip / kRowStrips, strip % kRowStrips * Store::kStripCells, buffer);
+      Store::stage(Store::round_strip(results, strip), buffer);
       if (strip >= kBuffers) Store::write_with_threads(buffer, strip_place);
     }
-    if constexpr (kRowStrips * Store::kStripCells < Values::kCellColumns)
-      Store::store_from_registers(results, kRowStrips * Store::kStripCells, place);
+    Store::store_remainder(results, place);
     place_ = place;
     next_strip_ = 0;
   }
@@ -49,10 +48,8 @@ class DeferredStore : Store {
   }
 
  private:
-  static constexpr int kRowStrips = Values::kColumns / Store::kStripColumns;
-
   JITGEMM_DEVICE static Place place_of(const Place& place, std::uint32_t strip) {
-    return place.from(strip / kRowStrips * Values::kBlockStride, strip % kRowStrips * Store::kStripColumns);
+    return Store::template place_of<Values>(place, strip);
   }
 
   [[nodiscard]] JITGEMM_DEVICE ptx::SharedAddress buffer_of(std::uint32_t strip) const {

@@ -4,6 +4,7 @@
 #include "ptx/global.cuh"
 #include "ptx/shared.cuh"
 #include "ptx/tma.cuh"
+#include "ptx/warp.cuh"
 #include "scheduler/work.cuh"
 #include "tile/accumulate.cuh"
 #include "tile/convert.cuh"
@@ -41,24 +42,7 @@ class OutputStore {
   template <class Values>
   JITGEMM_DEVICE void store(Values& values, const Place& place) {
     static_assert(kBuffers == 0 || Values::kRowRun == 1, "a strip is 16 consecutive rows");
-    constexpr int kStrips = kBuffers == 0 ? 0 : Values::kColumns / kStripColumns;
-#pragma unroll
-    for (int block = 0; block < Values::kRowBlocks; ++block) {
-#pragma unroll
-      for (int strip = 0; strip < kStrips; ++strip) {
-        const Place strip_place = place.from(block * Values::kBlockStride, strip * kStripColumns);
-        if (!kUseTma && !strip_place.is_live()) continue;
-        const ptx::SharedAddress buffer = acquire_buffer();
-        stage(values, block, strip * kStripCells, buffer);
-        if constexpr (kUseTma) {
-          write_with_tma(buffer, strip_place);
-        } else {
-          write_with_threads(buffer, strip_place);
-        }
-      }
-    }
-    if constexpr (kStrips * kStripCells < Values::kCellColumns)
-      store_from_registers(values, kStrips * kStripCells, place);
+    store_all_but<0>(values, place);
   }
 
   /// Shared memory must outlive the stores that read it.
@@ -78,6 +62,65 @@ class OutputStore {
   static constexpr int kRowsPerPass = kWarpThreads / kLanesPerRow;
   static constexpr int kPasses = kFragmentRows / kRowsPerPass;
 
+  /// A lane's part of a strip, rounded: the upper and the lower cell of each column.
+  struct Strip {
+    Pair cells[kStripCells][2];
+  };
+
+  template <class Values>
+  static constexpr int kRowStrips = kBuffers == 0 ? 0 : Values::kColumns / kStripColumns;
+
+  /// Strips count along each block of rows in turn.
+  template <class Values>
+  JITGEMM_DEVICE static Place place_of(const Place& place, std::uint32_t strip) {
+    return place.from(strip / kRowStrips<Values> * Values::kBlockStride,
+                      strip % kRowStrips<Values> * kStripColumns);
+  }
+
+  template <class Values>
+  JITGEMM_DEVICE static Strip round_strip(Values& values, int number) {
+    const int top = number / kRowStrips<Values> * 2, left = number % kRowStrips<Values> * kStripCells;
+    Strip strip;
+#pragma unroll
+    for (int i = 0; i < 2 * kStripCells; ++i)
+      strip.cells[i / 2][i % 2] = pair_at(values, top + i % 2, left + i / 2);
+    return strip;
+  }
+
+  /// Leaves out the last `kSpared` strips.
+  template <int kSpared, class Values>
+  JITGEMM_DEVICE void store_all_but(Values& values, const Place& place) {
+    if constexpr (kRowStrips < Values >> 0) {
+#pragma unroll
+      for (int strip = 0; strip < Values::kRowBlocks * kRowStrips<Values> - kSpared; ++strip) {
+        const Place strip_place = place_of<Values>(place, strip);
+        if (kUseTma || strip_place.is_live()) write(round_strip(values, strip), strip_place);
+      }
+    }
+    store_remainder(values, place);
+  }
+
+  template <class Values>
+  JITGEMM_DEVICE void store_remainder(Values& values, const Place& place) const {
+    constexpr int kStagedCells = kRowStrips<Values> * kStripCells;
+    if constexpr (Form::kLayout == Layout::column_major && Form::kAligned && sizeof(Out) == 2 &&
+                  kDelivery == Delivery::store && Values::kRowRun == 1 && ptx::kCapability >= 75) {
+      store_turned(values, place);
+    } else if constexpr (kStagedCells < Values::kCellColumns) {
+      store_from_registers(values, kStagedCells, place);
+    }
+  }
+
+  JITGEMM_DEVICE void write(const Strip& strip, const Place& place) {
+    const ptx::SharedAddress buffer = acquire_buffer();
+    stage(strip, buffer);
+    if constexpr (kUseTma) {
+      write_with_tma(buffer, place);
+    } else {
+      write_with_threads(buffer, place);
+    }
+  }
+
   [[nodiscard]] JITGEMM_DEVICE ptx::SharedAddress buffers() const { return buffers_; }
 
   template <class Values>
@@ -95,28 +138,26 @@ class OutputStore {
     return buffers_ + next_buffer_ * kStagingBytes;
   }
 
-  template <class Values>
-  JITGEMM_DEVICE static void stage(Values& values, int block, int first_cell, ptx::SharedAddress buffer) {
-    const int top = 2 * block;
+  JITGEMM_DEVICE static void stage(const Strip& strip, ptx::SharedAddress buffer) {
+    const auto& cells = strip.cells;
     if constexpr (sizeof(Out) == 2 && ptx::kCapability >= 90) {
       // A row of a cell is one chunk. Four cells go at once: both halves of the block, in two columns.
 #pragma unroll
       for (int cell = 0; cell < kStripCells; cell += 2) {
-        const int left = first_cell + cell;
-        const Packet<Pair, 4> cells{{pair_at(values, top, left), pair_at(values, top + 1, left),
-                                     pair_at(values, top, left + 1), pair_at(values, top + 1, left + 1)}};
+        const Packet<Pair, 4> four{{cells[cell][0], cells[cell][1], cells[cell + 1][0], cells[cell + 1][1]}};
         const std::uint32_t offset =
             swizzled_offset(lane_index() % kFragmentRows, cell + lane_index() / kFragmentRows);
-        ptx::store_matrices(buffer + offset, std::bit_cast<Words<4>>(cells));
+        ptx::store_matrices(buffer + offset, std::bit_cast<Words<4>>(four));
       }
     } else {
+      using Shape = Fragment<Out, 1, kStripColumns, kFragmentRows>;
 #pragma unroll
       for (int cell = 0; cell < kStripCells; ++cell) {
 #pragma unroll
         for (int half = 0; half < 2; ++half) {
-          ptx::store_shared(buffer + offset_in_strip(half * kCellSize + Values::lane_row(),
-                                                     cell * kCellSize + Values::lane_column()),
-                            pair_at(values, top + half, first_cell + cell));
+          ptx::store_shared(buffer + offset_in_strip(half * kCellSize + Shape::lane_row(),
+                                                     cell * kCellSize + Shape::lane_column()),
+                            cells[cell][half]);
         }
       }
     }
@@ -135,7 +176,7 @@ class OutputStore {
       if (place.is_live()) write_with_threads(buffer, place);
     } else if (ptx::elect_one() && place.is_live()) {
       ptx::tma_store(params_.out_map, {place.column, place.row, place.batch.offset(params_.out_steps.along)},
-                     buffer);
+                     buffer, params_.hints.out_streams ? ptx::Eviction::first : ptx::Eviction::normal);
     }
     ptx::tma_store_commit();  // Even an empty group keeps the count of buffers in use right.
   }
@@ -172,7 +213,32 @@ class OutputStore {
     }
   }
 
-  /// For outputs that are not row-major, and for the columns that fill no whole strip.
+  /// Where the output is contiguous along the rows, a block's 16 make one sector. L2 takes far longer over
+  /// halves of sectors, so the lanes trade values until four side by side hold one.
+  template <class Values>
+  JITGEMM_DEVICE void store_turned(Values& values, const Place& warp_place) const {
+    const std::uint32_t lane = lane_index();
+    const bool is_lower = lane % 2 == 1;
+    const Place place = warp_place.from(lane % 2 * kCellSize + lane % 4 / 2 * 4, lane / 4);
+    const MatrixPointer<Form> out(params_.out, place.batch, place.row, place.column);
+#pragma unroll
+    for (int cell = 0; cell < Values::kCellColumns; ++cell) {
+#pragma unroll
+      for (int block = 0; block < Values::kRowBlocks; ++block) {
+        const auto turned = [&](int half) {
+          return ptx::transpose_matrix(std::bit_cast<std::uint32_t>(pair_at(values, 2 * block + half, cell)));
+        };
+        const std::uint32_t upper = turned(0), lower = turned(1);
+        const std::uint32_t neighbours = ptx::shuffle(is_lower ? upper : lower, lane ^ 1);
+        const int row = block * Values::kBlockStride, column = cell * kCellSize;
+        ptx::store_global(reinterpret_cast<Words<2>*>(out.at(row, column)),
+                          Words<2>{{is_lower ? neighbours : upper, is_lower ? lower : neighbours}},
+                          row < place.live_rows && column < place.live_columns);
+      }
+    }
+  }
+
+  /// For other outputs that are not row-major, and for the columns that fill no whole strip.
   template <class Values>
   JITGEMM_DEVICE void store_from_registers(Values& values, int first_cell, const Place& warp_place) const {
     const Place place = warp_place.from(Values::lane_row(), Values::lane_column());

@@ -10,6 +10,8 @@
 #pragma once
 
 #include "epilogue/epilogue.cuh"
+#include "epilogue/holding_store.cuh"
+#include "mainloop/head_start.cuh"
 #include "mainloop/pipeline.cuh"
 #include "mainloop/scale_producer.cuh"
 #include "mainloop/thread_producer.cuh"
@@ -93,6 +95,10 @@ class HopperGemm {
 
   static constexpr bool kStoresWithTma =
       Config::Out::kAligned && Config::kStagingBuffers > 0 && Config::kDelivery == Delivery::store;
+  using Results = typename Sums::template Of<float, Sums::kColumns / Config::kProducts>;
+  using PlainStore = OutputStoreFor<Config, kStoresWithTma>;
+  using Store = std::conditional_t<(Config::kHeldStrips > 0),
+                                   HoldingStore<PlainStore, Results, Config::kHeldStrips>, PlainStore>;
 
   // The warpgroups start with equal shares of the registers. The new shares must not add up to more, or the
   // kernel hangs: the assembler does not check that.
@@ -129,10 +135,10 @@ class HopperGemm {
   JITGEMM_DEVICE static void produce(const GemmParams& params, const Ring& ring) {
     const std::uint32_t rank = ptx::block_index() % kSharingBlocks;
     // Blocks side by side share left, and blocks above each other share right.
-    TmaLoader<LeftTile, Config::kClusterColumns, 1> left(&params.left_map, &params.left, params.left_streams,
-                                                         rank);
+    TmaLoader<LeftTile, Config::kClusterColumns, 1> left(&params.left_map, &params.left,
+                                                         params.hints.left_streams, rank);
     TmaLoader<RightTile, Config::kClusterRows, Config::kProducts> right(params.right_maps, params.rights,
-                                                                        params.right_streams, rank);
+                                                                        params.hints.right_streams, rank);
     const auto load_left = [&](std::uint32_t block, std::uint32_t stage) {
       left.load(block, ring.data(stage), ring.full_barrier(stage));
     };
@@ -140,6 +146,7 @@ class HopperGemm {
       right.load(block, ring.data(stage) + LeftTile::kBytes, ring.full_barrier(stage));
     };
 
+    prefetch_first_stages<Config>(params, left, right);
     if constexpr (kGrouped) ptx::wait_for_previous_kernel();  // It says where the groups are.
     HopperScheduler<Config, Queue, /*kIsWarp=*/false> scheduler(params, queue_of(ring), /*leads=*/true);
     // Otherwise the host launches no block without work.
@@ -152,27 +159,22 @@ class HopperGemm {
     };
     seek_next_item();
 
-    // While the previous kernel ends, the weights can be on their way: into L2, which is always safe, or
-    // right into the ring if the caller has promised that they are constant.
+    // Weights that the caller has promised to be constant need not wait for the previous kernel.
     typename Ring::Cursor cursor;
-    const std::uint32_t early_blocks = std::min(params.early_blocks, item.blocks);
+    const std::uint32_t early_blocks = std::min<std::uint32_t>(Config::kStages, item.blocks);
+    if constexpr (Config::kConstantWeights) {
 #pragma unroll 1
-    for (std::uint32_t i = 0; i < early_blocks; ++i) {
-      if constexpr (Config::kConstantWeights) {
+      for (std::uint32_t i = 0; i < early_blocks; ++i, cursor.advance()) {
         ring.acquire(cursor, params.loaded_bytes);
         Config::kSwapped ? load_left(item.first_block + i, i) : load_right(item.first_block + i, i);
-        cursor.advance();
-      } else {
-        Config::kSwapped ? left.prefetch(item.first_block + i) : right.prefetch(item.first_block + i);
       }
     }
     ptx::wait_for_previous_kernel();
     ptx::allow_next_kernel();
     if constexpr (Config::kConstantWeights) {
 #pragma unroll 1
-      for (std::uint32_t i = 0; i < early_blocks; ++i, ++item.first_block, --item.blocks) {
+      for (std::uint32_t i = 0; i < early_blocks; ++i, ++item.first_block, --item.blocks)
         Config::kSwapped ? load_right(item.first_block, i) : load_left(item.first_block, i);
-      }
     }
 
     while (true) {
@@ -207,7 +209,7 @@ class HopperGemm {
   /// `warp` counts the consumers' warps.
   JITGEMM_DEVICE static void consume(const GemmParams& params, const FormulaOperand* operands,
                                      const Ring& ring, std::uint32_t warp) {
-    using TileEpilogue = Epilogue<Config, Sums, kWarpsPerTile, kStoresWithTma>;
+    using TileEpilogue = Epilogue<Config, Sums, kWarpsPerTile, kStoresWithTma, Store>;
     const std::uint32_t consumer = warp / kWarpgroupWarps;
     const std::uint32_t first_row = consumer % kConsumersPerTile * kWgmmaRows;
     const std::uint32_t warp_row = first_row + warp % kWarpgroupWarps * kFragmentRows;
@@ -237,6 +239,7 @@ class HopperGemm {
       if (Config::kPingPong && turn > 0) ptx::barrier_sync(kFirstConsumersTurn + consumer, kConsumerThreads);
       const auto prepare = [&](std::uint32_t block, ptx::SharedAddress stage) {
         if constexpr (kLoadsByThreads) ptx::fence_for_async_proxy();
+        if constexpr (Config::kHeldStrips > 0) epilogue.output().before_stage(block);
         if constexpr (Config::kGrouping == Grouping::depth) {
           constexpr int kThreads = kWarpsPerTile * kWarpThreads;
           const std::uint32_t thread = warp % kWarpsPerTile * kWarpThreads + lane_index();

@@ -37,9 +37,10 @@ struct SplitChunk {
   static constexpr int kParts = 2;
 };
 
-/// `Source` is row-major, or else strided, which includes a transposed one.
+/// `Source` is row-major, or else strided, which includes a transposed one. A block's first patch comes into
+/// L2 while the previous kernel ends.
 template <class Source, class Writer>
-JITGEMM_DEVICE void pack_patch(const PackJob& job, std::uint32_t patch) {
+JITGEMM_DEVICE void pack_patch(const PackJob& job, std::uint32_t patch, bool is_first) {
   using Element = typename Source::Element;
   constexpr bool kContiguous = Source::kLayout == Layout::row_major;
   // Lanes run along whichever axis the source is contiguous in. Two chunks still fill a sector of the
@@ -66,15 +67,23 @@ JITGEMM_DEVICE void pack_patch(const PackJob& job, std::uint32_t patch) {
     return first_line + lines_on(pass) < job.lines &&
            (first_chunk + chunks_on(pass)) * Writer::kParts < job.pitch_chunks;
   };
+  const auto first_element = [&](int pass) {
+    return source.at(lines_on(pass), chunks_on(pass) * kChunkElements<Element>);
+  };
+  const auto live_elements = [&](int pass) {
+    return exists(pass)
+               ? static_cast<int>(job.length - (first_chunk + chunks_on(pass)) * kChunkElements<Element>)
+               : 0;
+  };
+  if (is_first) {
+#pragma unroll
+    for (int pass = 0; kContiguous && ptx::kCapability >= 90 && pass < kPasses; ++pass)
+      ptx::prefetch_global(first_element(pass), live_elements(pass) > 0);
+    ptx::wait_for_previous_kernel();
+    ptx::allow_next_kernel();
+  }
   load_chunks<kPasses, kContiguous>(
-      job.source.column_stride, job.span,
-      [&](int pass) { return source.at(lines_on(pass), chunks_on(pass) * kChunkElements<Element>); },
-      [&](int pass) {
-        return exists(pass)
-                   ? static_cast<int>(job.length - (first_chunk + chunks_on(pass)) * kChunkElements<Element>)
-                   : 0;
-      },
-      [&](int pass, Words<4> words) {
+      job.source.column_stride, job.span, first_element, live_elements, [&](int pass, Words<4> words) {
         Words<4>* line = destination + std::uint64_t{job.pitch_chunks} * lines_on(pass);
         if (exists(pass)) Writer::store(line, first_chunk + chunks_on(pass), words);
       });
@@ -83,20 +92,20 @@ JITGEMM_DEVICE void pack_patch(const PackJob& job, std::uint32_t patch) {
 template <class Config>
 JITGEMM_DEVICE void pack_operands(const PackParams& params) {
   using Writer = typename Config::Writer;
-  ptx::wait_for_previous_kernel();
-  ptx::allow_next_kernel();
   const std::uint32_t left_end = params.left.patches;
   const std::uint32_t right_end = left_end + params.right.patches;
 #pragma unroll 1
   for (std::uint32_t patch = ptx::block_index(); patch < right_end + params.second_right.patches;
        patch += ptx::block_count()) {
+    const bool is_first = patch == ptx::block_index();
     if (patch < left_end) {
-      if constexpr (Config::Left::kPresent) pack_patch<typename Config::Left, Writer>(params.left, patch);
+      if constexpr (Config::Left::kPresent)
+        pack_patch<typename Config::Left, Writer>(params.left, patch, is_first);
     } else if (patch < right_end) {
       if constexpr (Config::Right::kPresent)
-        pack_patch<typename Config::Right, Writer>(params.right, patch - left_end);
+        pack_patch<typename Config::Right, Writer>(params.right, patch - left_end, is_first);
     } else if constexpr (Config::SecondRight::kPresent) {
-      pack_patch<typename Config::SecondRight, Writer>(params.second_right, patch - right_end);
+      pack_patch<typename Config::SecondRight, Writer>(params.second_right, patch - right_end, is_first);
     }
   }
 }

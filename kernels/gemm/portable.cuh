@@ -40,6 +40,9 @@ class PortableGemm {
     const ptx::SharedAddress staging = ptx::shared_base() + kStaging + warp_in_block * kWarpStagingBytes;
     const ptx::SharedAddress scales = ptx::shared_base() + kScales + team * Config::kStages * kScaleBytes;
 
+    if constexpr (ptx::kCapability >= 90 && Config::kGrouping == Grouping::none) {
+      if (unit < params.schedule.workers) TeamFeeder(params, {params, unit}, ring, scales).prefetch(params);
+    }
     ptx::wait_for_previous_kernel();
     ptx::allow_next_kernel();
     if (unit >= params.schedule.workers) return;

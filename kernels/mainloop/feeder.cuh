@@ -42,6 +42,19 @@ class Feeder {
     }
   }
 
+  /// Brings the first stages into L2 while the previous kernel ends. The feeder is then of no further use.
+  JITGEMM_DEVICE void prefetch(const GemmParams& params) {
+#pragma unroll 1
+    for (std::uint32_t stage = 0;
+         stage < std::max(params.hints.early_left_stages, params.hints.early_right_stages); ++stage) {
+      begin_stage();
+      if (stage < params.hints.early_left_stages) left_.prefetch();
+      if (stage >= params.hints.early_right_stages) continue;
+      right_.prefetch();
+      if constexpr (Config::kProducts > 1) second_right_.prefetch();
+    }
+  }
+
   /// Fills the ring from its first stage, which nobody may still be using, with the start of an item.
   JITGEMM_DEVICE void restart(const WorkItem& item) {
     stage_ = 0;

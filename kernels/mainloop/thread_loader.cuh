@@ -57,6 +57,15 @@ class ThreadLoader {
   template <int kParts>
   JITGEMM_DEVICE void load_part(int part, ptx::SharedAddress tile) const {
     if constexpr (kIsAsynchronous) {
+      // Products of fp32 are bound by the instructions that they issue, and a copy that may be cut takes ten.
+      if constexpr (kParts == 1 && std::is_same_v<Element, float> && Form::kAligned && !kWholeChunks) {
+        if (is_whole()) {
+#pragma unroll 16
+          for (int pass = 0; pass < kPasses; ++pass)
+            ptx::async_copy<kUnitBytes>(destination(pass, tile), first_element(pass), kUnitBytes);
+          return;
+        }
+      }
 #pragma unroll 16
       for (int pass = part * kPasses / kParts; pass < (part + 1) * kPasses / kParts; ++pass) copy(pass, tile);
     } else if (part == 0) {
@@ -69,6 +78,12 @@ class ThreadLoader {
             [&](int i, Words<4> words) { store_pass(pass + i, tile, words); });
       }
     }
+  }
+
+  JITGEMM_DEVICE void prefetch() const {
+#pragma unroll 1
+    for (int pass = 0; kContiguous && pass < kPasses; ++pass)
+      ptx::prefetch_global(first_element(pass), live_elements(pass) > 0);
   }
 
   /// Starts one pass: its asynchronous copy, or else its load into `chunk`, which store_pass() then takes.
@@ -147,6 +162,13 @@ class ThreadLoader {
 
   [[nodiscard]] JITGEMM_DEVICE std::int32_t read_token(int pass) const {
     return ptx::load_global(row_tokens_ + row_ + rows_on(pass), rows_on(pass) < live_rows_);
+  }
+
+  /// Whether all of the tile exists, and all that fills up its lines.
+  [[nodiscard]] JITGEMM_DEVICE bool is_whole() const {
+    const int line = static_cast<int>(line_), along = static_cast<int>(unit_ * kUnitElements);
+    return live_rows_ + (Tile::kDepthIsContiguous ? line : along) >= Tile::kBytes / kLineBytes &&
+           live_depth_ + (Tile::kDepthIsContiguous ? along : line) >= Tile::kDepth;
   }
 
   /// How many of the unit's elements exist.

@@ -52,9 +52,9 @@ class ThreadProducer {
     const std::uint32_t rank = ptx::block_index() % (Config::kClusterRows * Config::kClusterColumns);
     const bool leads = warp_index() == 0;
     TmaLoader<LeftTile, Config::kClusterColumns, 1> plain_left(&params.left_map, &params.left,
-                                                               params.left_streams, rank);
+                                                               params.hints.left_streams, rank);
     TmaLoader<RightTile, Config::kClusterRows, Config::kProducts> plain_right(
-        params.right_maps, params.rights, params.right_streams, rank);
+        params.right_maps, params.rights, params.hints.right_streams, rank);
     std::conditional_t<kLeftByThreads, WarpgroupLoader<LeftTile, 1, kWholeChunks>, NoLoader> left(
         &params.left, params.row_tokens);
     std::conditional_t<kRightByThreads, WarpgroupLoader<RightTile, Config::kProducts, kWholeChunks>, NoLoader>

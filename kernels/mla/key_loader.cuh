@@ -20,6 +20,32 @@ JITGEMM_DEVICE const std::int32_t* entry_of(const MlaParams& params, std::uint32
   return element_of<const std::int32_t>(params.table, sequence / kLists, sequence % kLists, entry);
 }
 
+/// Which of those entries tells where the key at `position` is.
+template <class Config>
+JITGEMM_DEVICE std::uint32_t entry_for(std::uint32_t position) {
+  return Config::kSparse ? position : position / Config::kPageKeys;
+}
+
+/// Where the key at `position` lies, given its entry.
+template <class Config>
+struct KeyAddress {
+  bool exists;  ///< False if it is not `wanted`, or outside the cache.
+  const typename Config::Stored* features;
+
+  JITGEMM_DEVICE KeyAddress(const MlaParams& params, std::uint32_t position, std::uint32_t entry,
+                            std::uint32_t kv_head, bool wanted) {
+    const std::uint32_t page = Config::kSparse ? entry / Config::kPageKeys : entry;
+    const std::uint32_t row = (Config::kSparse ? entry : position) % Config::kPageKeys;
+    exists = wanted && static_cast<std::int32_t>(entry) >= 0 && page < params.pages;
+    features = element_of<const typename Config::Stored>(params.cache, exists ? page : 0, row, kv_head);
+  }
+};
+
+template <class Config>
+constexpr int kStoredKeyBytes = Config::kPacked
+                                    ? PackedKey(Config::kLatent, Config::kRope).bytes
+                                    : (Config::kLatent + Config::kRope) * sizeof(typename Config::Stored);
+
 /// The features from `first` on that make up a `Whole`, or zeros if not `live`.
 template <class Whole, bool kAligned, class T>
 JITGEMM_DEVICE Whole load_features(const T* row, std::int64_t stride, std::uint32_t first, bool live) {
@@ -118,7 +144,7 @@ class KeyLoader {
   static constexpr int kScales = Config::kPacked ? Config::kLatent / kScaleBlock : 0;
   static_assert(kScales <= kLineChunks);
   static constexpr PackedKey kPacking{Config::kLatent, Config::kRope};
-  static constexpr int kKeyBytes = Config::kPacked ? kPacking.bytes : kWidth * sizeof(Stored);
+  static constexpr int kKeyBytes = kStoredKeyBytes<Config>;
 
   /// A thread loads a round of kPasses keys at once, as many as its registers hold. Scheduling sequences of
   /// pages leaves it fewer than index lists do. Reading a round ahead would not help: a warp counts its loads
@@ -161,8 +187,8 @@ class KeyLoader {
   }
 
   [[nodiscard]] JITGEMM_DEVICE std::int32_t entry_at(std::uint32_t position) const {
-    const std::uint32_t entry = Config::kSparse ? position : position / Config::kPageKeys;
-    return ptx::load_global(entry_of<Config>(params_, sequence_, entry), position < end_);
+    return ptx::load_global(entry_of<Config>(params_, sequence_, entry_for<Config>(position)),
+                            position < end_);
   }
 
   JITGEMM_DEVICE void look_up() {
@@ -173,12 +199,9 @@ class KeyLoader {
 
   /// A page outside the cache holds zeros, as it does for the copy engine. A slot outside it is skipped.
   [[nodiscard]] JITGEMM_DEVICE Key find(std::uint32_t position, std::uint32_t entry) const {
-    const std::uint32_t page = Config::kSparse ? entry / Config::kPageKeys : entry;
-    const std::uint32_t row = (Config::kSparse ? entry : position) % Config::kPageKeys;
-    const bool exists = position < end_ && static_cast<std::int32_t>(entry) >= 0 && page < params_.pages;
+    const auto [exists, features] = KeyAddress<Config>(params_, position, entry, kv_head_, position < end_);
     const bool counts = Config::kSparse ? exists : position < end_;
-    return {element_of<const Stored>(params_.cache, exists ? page : 0, row, kv_head_),
-            counts ? static_cast<std::int32_t>(position) : kNoKey, exists};
+    return {features, counts ? static_cast<std::int32_t>(position) : kNoKey, exists};
   }
 
   template <class Whole>

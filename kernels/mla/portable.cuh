@@ -5,6 +5,7 @@
 // product, and needs only to add up its partial scores, after which every warp has the weights in registers.
 #pragma once
 
+#include "mla/head_start.cuh"
 #include "mla/key_loader.cuh"
 #include "mla/softmax.cuh"
 #include "ptx/mma.cuh"
@@ -15,6 +16,7 @@ template <class Config>
 class PortableAttention {
  public:
   JITGEMM_DEVICE static void run(const MlaParams& params) {
+    prefetch_first_piece<Config, kTeams * Layout::kTeamWarps * kWarpThreads>(params);
     ptx::wait_for_previous_kernel();
     ptx::allow_next_kernel();
     KeyScheduler<Config> scheduler(params);

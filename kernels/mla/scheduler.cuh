@@ -6,6 +6,7 @@
 
 #include "mla/rows.cuh"
 #include "ptx/warp.cuh"
+#include "tile/reading.cuh"
 #include "tile/running_total.cuh"
 
 namespace jitgemm::kernels {
@@ -21,10 +22,10 @@ struct Piece {
 };
 
 /// Config::kTileLanes blocks in a row form a part. They walk the same pieces, each for its own tiles of rows.
-template <class Config>
+template <class Config, Reading kReading = Reading::settled>
 class KeyScheduler {
  public:
-  /// The whole warp calls it, after the wait for the previous kernel.
+  /// The whole warp calls it.
   JITGEMM_DEVICE explicit KeyScheduler(const MlaParams& params)
       : params_(params), splits_(params.schedule.splits), next_(part()) {
     if (splits_ == 0) find_share();
@@ -44,7 +45,7 @@ class KeyScheduler {
     const auto* length =
         element_of<const std::int32_t>(params_.lengths, sequence / Row<Config>::kSequencesPerBatch);
     return std::min<std::uint32_t>(
-        std::max(ptx::load_global(length, sequence < params_.schedule.sequences), 0), capacity);
+        std::max(read_word<kReading>(length, sequence < params_.schedule.sequences), 0), capacity);
   }
 
   JITGEMM_DEVICE static std::uint32_t blocks_of(std::uint32_t length) {
@@ -148,6 +149,7 @@ class KeyScheduler {
 
   /// Tells the merge about the sequence that `first` begins.
   JITGEMM_DEVICE void record(const Piece& first, std::uint32_t count, std::uint32_t others) const {
+    if constexpr (kReading == Reading::guessing) return;
     Pieces* const all = params_.output.pieces;
     ptx::store_global(all + first.sequence, Pieces{count, first.slot, others},
                       all != nullptr && first_tile() == 0 && ptx::thread_index() == 0);

@@ -60,6 +60,14 @@ struct InputParams {
   View scales;  ///< Its block scales, with a row for each block of rows and a column for each of the depth.
 };
 
+/// They change no result.
+struct CacheHints {
+  /// The stages of each operand that are brought into L2 while the previous kernel ends.
+  std::uint32_t early_left_stages, early_right_stages;
+  /// Whether a matrix is of no further use to L2, so that it need not displace the others.
+  bool left_streams, right_streams, out_streams;
+};
+
 /// A dual GEMM has two rights. Each fills half of a tile's columns, so that a thread holds both of the sums
 /// that make an element of the output.
 constexpr int kMaxProducts = 2;
@@ -74,10 +82,7 @@ struct GemmParams {
   /// What the copy engine brings into a stage. It is less than the stage if an operand has fewer rows than
   /// its tile.
   std::uint32_t loaded_bytes;
-  /// The depth blocks of the weights that are asked for before the previous kernel has ended.
-  std::uint32_t early_blocks;
-  /// Whether an operand is read only once, so that it need not displace the other from L2.
-  bool left_streams, right_streams;
+  CacheHints hints;
 
   InputParams left, rights[kMaxProducts];
   View out, out_scales;

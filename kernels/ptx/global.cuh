@@ -55,8 +55,18 @@ JITGEMM_DEVICE Words<4> load_global_last_use(const Words<4>* address, bool live)
   return words;
 }
 
+/// A word that the previous kernel may still be writing, and so is good only for choosing what to prefetch.
+/// It is kept out of L1, where a load after the wait would find it.
+template <class T>
+JITGEMM_DEVICE T peek_global(const T* address, bool live = true) {
+  const std::uint32_t p = live;
+  std::uint32_t bits = 0;
+  asm volatile(JITGEMM_IF("%2", "ld.relaxed.gpu.global.b32 %0, [%1]") : "+r"(bits) : "l"(address), "r"(p));
+  return std::bit_cast<T>(bits);
+}
+
 /// Brings the sectors at `address` into L2 if `live`. Unlike a load, it takes no register and is never waited
-/// for.
+/// for. It is safe at any time, since L2 sees every later write.
 JITGEMM_DEVICE void prefetch_global(const void* address, bool live) {
   const std::uint32_t p = live;
   asm volatile(JITGEMM_IF("%1", "prefetch.global.L2 [%0]")::"l"(address), "r"(p));

@@ -30,6 +30,11 @@ JITGEMM_DEVICE void tma_prefetch(const CUtensorMap& map, BoxOrigin origin) {
                : "memory");
 }
 
+/// The same for a run of whole, aligned chunks.
+JITGEMM_DEVICE void tma_prefetch(const void* address, std::uint32_t bytes) {
+  asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(address), "r"(bytes) : "memory");
+}
+
 /// Starts a load. The box's bytes, those outside the tensor too, count toward `barrier`.
 JITGEMM_DEVICE void tma_load(SharedAddress destination, const CUtensorMap& map, BoxOrigin origin,
                              SharedAddress barrier, Eviction eviction) {
@@ -53,10 +58,14 @@ JITGEMM_DEVICE void tma_load_multicast(SharedAddress destination, const CUtensor
 }
 
 /// Starts a store. It clips rows only to a multiple of 16 bytes, so the tensor's rows must end on one.
-JITGEMM_DEVICE void tma_store(const CUtensorMap& map, BoxOrigin origin, SharedAddress source) {
-  asm volatile("cp.async.bulk.tensor.3d.global.shared::cta.bulk_group [%0, {%1, %2, %3}], [%4];" ::"l"(&map),
-               "r"(origin.inner), "r"(origin.outer), "r"(origin.matrix), "r"(source)
-               : "memory");
+JITGEMM_DEVICE void tma_store(const CUtensorMap& map, BoxOrigin origin, SharedAddress source,
+                              Eviction eviction = Eviction::normal) {
+  asm volatile(
+      "cp.async.bulk.tensor.3d.global.shared::cta.bulk_group.L2::cache_hint [%0, {%1, %2, %3}], [%4], %5;" ::
+          "l"(&map),
+      "r"(origin.inner), "r"(origin.outer), "r"(origin.matrix), "r"(source),
+      "l"(static_cast<std::uint64_t>(eviction))
+      : "memory");
 }
 
 /// Closes the group of stores that this thread has started since the last commit.

@@ -14,14 +14,27 @@ template <class Config>
 class GroupTiles {
  public:
   JITGEMM_DEVICE GroupTiles(const GemmParams& params, std::uint32_t unit)
-      : params_(params),
-        rank_(unit % kClusterSizeOf<Config>),
-        count_(ptx::load_global(&params.group_table->slots) * feature_tiles()) {}
+      : GroupTiles(params, unit, ptx::load_global(&params.group_table->slots)) {}
 
   [[nodiscard]] JITGEMM_DEVICE std::uint32_t count() const { return count_; }
 
   [[nodiscard]] JITGEMM_DEVICE WorkItem item(std::uint32_t tile) const {
-    const Band band = read_band(params_.group_table, tile / feature_tiles());
+    return item_in(read_band(params_.group_table, tile / feature_tiles()), tile);
+  }
+
+  /// Whatever the groups' sizes, the first groups' weights are wanted first. So before there is a table, each
+  /// worker supposes that they have one slot each.
+  JITGEMM_DEVICE static WorkItem guess_first_item(const GemmParams& params, std::uint32_t unit) {
+    const GroupTiles tiles(params, unit, 0);
+    const std::uint32_t tile = unit / kClusterSizeOf<Config>, slot = tile / tiles.feature_tiles();
+    return tiles.item_in({.group = slot, .used_end = 1, .first_slot = slot, .height = 1}, tile);
+  }
+
+ private:
+  JITGEMM_DEVICE GroupTiles(const GemmParams& params, std::uint32_t unit, std::uint32_t slots)
+      : params_(params), rank_(unit % kClusterSizeOf<Config>), count_(slots * feature_tiles()) {}
+
+  [[nodiscard]] JITGEMM_DEVICE WorkItem item_in(const Band& band, std::uint32_t tile) const {
     const std::uint32_t tile_in_band = tile - band.first_slot * feature_tiles();
     const std::uint32_t slot_begin = band.begin + tile_in_band % band.height * kTokenBlocks * kTileTokens;
     const std::uint32_t token = slot_begin + rank_ % kTokenBlocks * kTileTokens;
@@ -38,7 +51,6 @@ class GroupTiles {
             .used_tokens = static_cast<int>(band.used_end - token)};
   }
 
- private:
   // Features are the output's other axis.
   static constexpr bool kSwapped = Config::kSwapped;
   static constexpr int kFeatures = kSwapped ? Config::kRows : Config::kColumns;

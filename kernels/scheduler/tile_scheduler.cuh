@@ -8,7 +8,7 @@
 namespace jitgemm::kernels {
 
 /// Every role in a block walks the same items with a scheduler of its own, so they never talk about them.
-template <class Config>
+template <class Config, Reading kReading = Reading::settled>
 class TileScheduler {
  public:
   /// `unit` counts blocks, or teams where a block has several.
@@ -65,7 +65,8 @@ class TileScheduler {
 
   JITGEMM_DEVICE void take_expert(WorkItem& item) const {
     auto& [slot, token, expert, unused] = item.place.batch.along;
-    expert = expert_of<Config::kGrouping == Grouping::mapped_experts>(params_.expert_choice, token, slot);
+    expert = expert_of<Config::kGrouping == Grouping::mapped_experts, kReading>(params_.expert_choice, token,
+                                                                                slot);
     if (expert == params_.expert_choice.experts) expert = item.blocks = item.place.live_rows = 0;
   }
 

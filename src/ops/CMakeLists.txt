@@ -6,6 +6,7 @@ target_sources(jitgemm_objects PRIVATE
   views.cpp
   wgmma_header.cpp
   gemm/arguments.cpp
+  gemm/cache_hints.cpp
   gemm/call.cpp
   gemm/call_builder.cpp
   gemm/config.cpp

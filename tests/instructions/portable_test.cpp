@@ -26,6 +26,11 @@ extern "C" __global__ void reduce_max(const __grid_constant__ Params p) {
   ptx::store_global(p.out + thread, ptx::reduce_max(ptx::load_global(p.in + thread)));
 }
 
+extern "C" __global__ void transpose(const __grid_constant__ Params p) {
+  const unsigned thread = ptx::thread_index();
+  ptx::store_global(p.out + thread, ptx::transpose_matrix(ptx::peek_global(p.in + thread)));
+}
+
 // Each thread reads what thread ^ arguments[1] wrote, after the barrier that arguments[0] picks.
 extern "C" __global__ void exchange(const __grid_constant__ Params p) {
   const unsigned thread = ptx::thread_index();
@@ -232,6 +237,16 @@ TEST_F(Portable, ReduceMaxGivesEachWarpItsLargestUnsignedValue) {
   in[45] = 0x80000001;
   EXPECT_EQ(run({.kernel = "reduce_max", .threads = 64, .in = in, .out = Words(64, kUntouched)}),
             words_from(64, [](unsigned i) { return i < 32 ? 31 : 0x80000001; }));
+}
+
+TEST_F(Portable, AWarpTransposesAMatrixThatItPeeksAt) {
+  // An element is 8 times its row, plus its column.
+  const auto pair = [](unsigned first, unsigned step) { return first | (first + step) << 16U; };
+  EXPECT_EQ(run({.kernel = "transpose",
+                 .threads = 32,
+                 .in = words_from(32, [&](unsigned i) { return pair(2 * i, 1); }),
+                 .out = Words(32, kUntouched)}),
+            words_from(32, [&](unsigned i) { return pair(i % 4 * 16 + i / 4, 8); }));
 }
 
 TEST_F(Portable, SyncWarpOrdersAWarp) { expect_exchange(0, 21); }

@@ -36,6 +36,7 @@ extern "C" __global__ void load(const __grid_constant__ Params p) {
     const unsigned block = ptx::block_index();
     ptx::prefetch_tensor_map(p.in_map);
     ptx::tma_prefetch(p.in_map, origin);
+    ptx::tma_prefetch(p.out, 16);
     ptx::tma_load(ptx::shared_base(), p.in_map, origin, barrier,
                   block == 0 ? ptx::Eviction::normal : block == 1 ? ptx::Eviction::first : ptx::Eviction::last);
   }

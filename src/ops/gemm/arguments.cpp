@@ -225,9 +225,7 @@ void GemmPlan::bind(const Call& call, const Scratch& scratch, Steps& steps) cons
   params.depth = narrow(extents_.depth);
   if (problem_.batch > 1 || problem_.is_grouped || problem_.routing.picks_experts)
     params.batch = batch_shape(call.batch_sizes);
-  params.early_blocks = early_blocks_;
-  params.left_streams = left_streams_;
-  params.right_streams = right_streams_;
+  params.hints = hints_;
   params.out = transposed_if(swapped, call.out);
   params.out_scales = call.out_scale;
   params.scale_floor = call.scale_floor;

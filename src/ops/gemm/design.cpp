@@ -77,8 +77,8 @@ void add_block_scales(Design& design, const GemmProblem& problem) {
   right.scales = config.swapped ? a : b;
   design.second_right.scales = blocks_of(problem.products[1].b_scale);
   if (left.scales.present()) {
-    const bool is_grouped = problem.groups_rows() && !config.swapped;
-    const bool has_runs = std::gcd(config.tile_rows, left.scales.block) >= kFragmentRows && !is_grouped;
+    const bool has_runs =
+        std::gcd(config.tile_rows, left.scales.block) >= kFragmentRows && !design.groups_rows;
     left.scale_run = has_runs ? kFragmentRows : 1;
   }
   if (right.scales.present()) {
@@ -235,6 +235,7 @@ const char* why_illegal_portably(const Design& design, const GemmProblem& proble
 Design::Design(const GemmProblem& problem, const Hardware& hardware, const Config& chosen)
     : config(chosen),
       products(static_cast<int>(problem.present_products().size())),
+      groups_rows(problem.groups_rows() && !config.swapped),
       groups_columns(problem.groups_rows() && config.swapped),
       adds(problem.routing.adds),
       out(over_output(problem.out)),
@@ -242,8 +243,8 @@ Design::Design(const GemmProblem& problem, const Hardware& hardware, const Confi
       out_bytes(static_cast<int>(size_of(problem.out.dtype))),
       splits_inputs(is_hopper() && problem.math == Math::tf32x3) {
   const Form b = transposed(problem.products[0].b);
-  left = make_side(config.swapped ? b : problem.a, config.tile_rows, config.cluster_columns, *this,
-                   problem.groups_rows() && !config.swapped);
+  left =
+      make_side(config.swapped ? b : problem.a, config.tile_rows, config.cluster_columns, *this, groups_rows);
   right = make_side(config.swapped ? problem.a : b, config.tile_columns, config.cluster_rows, *this,
                     groups_columns);
   (config.swapped ? right : left).gathered_rows = problem.routing.gathered_rows;
@@ -307,7 +308,7 @@ int Design::loaded_rows(const Side& side, std::int64_t operand_rows) const {
 
 Form Design::over_output(const Form& form) const {
   Form turned = config.swapped ? transposed(form) : form;
-  turned.aligned &= !groups_columns;
+  turned.aligned &= turned.layout == Layout::column_major ? !groups_rows : !groups_columns;
   return turned;
 }
 

@@ -73,9 +73,10 @@ struct Design {
   Config config;
   int products;
   Side left, right;
-  Side second_right;    ///< Of a dual GEMM. The kernel reads it in the same form as right.
-  bool groups_columns;  ///< Whether the kernel's columns fall into groups, so that a tile may start at any.
-  bool adds;            ///< To the output.
+  Side second_right;  ///< Of a dual GEMM. The kernel reads it in the same form as right.
+  /// Whether the kernel's rows or columns fall into groups, so that a tile may start at any.
+  bool groups_rows, groups_columns;
+  bool adds;  ///< To the output.
   Form out;
   int element_bytes, out_bytes;
   /// Whether packing turns each fp32 into two tf32 parts, which doubles the kernel's depth.
@@ -91,6 +92,7 @@ struct Design {
   int staging_buffers;  ///< For each warp.
   /// Whether strips stay in those buffers until the next tile's main loop writes them.
   bool defers_stores = false;
+  int held_strips = 0;  ///< kernels/epilogue/holding_store.cuh explains them.
   int shared_bytes;
 };
 

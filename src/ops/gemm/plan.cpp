@@ -5,6 +5,7 @@
 #include <fmt/core.h>
 
 #include "base/math.hpp"
+#include "ops/gemm/cache_hints.hpp"
 #include "ops/gemm/groups.hpp"
 #include "ops/gemm/sequence.hpp"
 #include "ops/gemm/source.hpp"
@@ -66,28 +67,12 @@ GemmPlan::GemmPlan(const GemmProblem& problem, const Hardware& hardware, const D
       schedule_(make_schedule(prediction.workload)),
       formula_operands_(formula_operands(problem)),
       dependent_launch_(problem.dependent_launch && hardware.has_dependent_launch()),
+      hints_(cache_hints(problem, hardware, design)),
       workspace_(workspace_layout(problem, design)) {
   const Config& config = design.config;
   const Workload& work = prediction.workload;
   const std::int64_t units = work.workers * config.cluster_size();
   blocks_ = static_cast<unsigned>(design.is_hopper() ? units : ceil_div(units, config.teams));
-
-  // Where a problem is bound by memory, the large operand's lines are dead as soon as they have been read.
-  constexpr std::int64_t kFewRows = 256;
-  const auto [rows, columns, depth, batch, left_matrices, right_matrices] = typical_extents(problem, design);
-  left_streams_ = columns <= kFewRows && rows >= columns && left_matrices == batch;
-  right_streams_ = rows <= kFewRows && columns >= rows && right_matrices == batch;
-
-  // A prefetch holds up the real loads behind it, so it asks only for what can arrive while the wait lasts,
-  // and for a single stage if other blocks ask for the same lines.
-  constexpr int kPrefetchBytes = 32 << 10;
-  const Side& weights = config.swapped ? design.left : design.right;
-  const bool weights_stream = config.swapped ? left_streams_ : right_streams_;
-  const int prefetched =
-      weights_stream ? std::max(kPrefetchBytes / (config.slabs * weights.slab_bytes), 1) : 1;
-  early_blocks_ = !dependent_launch_ || !design.can_load_weights_early(problem) ? 0
-                  : problem.constant_weights                                    ? config.stages
-                                                                                : prefetched;
 
   scratch_size_.workspace_bytes = workspace_.partial_sums;
   if (work.shared_tiles > 0) {

@@ -51,8 +51,7 @@ class GemmPlan final : public Plan {
   std::vector<FormulaOperand> formula_operands_;
   unsigned blocks_;
   bool dependent_launch_;
-  unsigned early_blocks_;
-  bool left_streams_, right_streams_;
+  kernels::CacheHints hints_;
   WorkspaceLayout workspace_;
   ScratchSize scratch_size_;
 };

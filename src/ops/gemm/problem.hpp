@@ -94,8 +94,11 @@ struct Routing {
   /// Call::expert_choice gives. A slot with none is skipped.
   bool picks_experts = false;
   bool has_expert_map = false;  ///< With `picks_experts`.
+  /// With `picks_experts`: whether a kernel of the same call comes first, so that the choice is final by the
+  /// time that this one starts. It is then worth prefetching by.
+  bool has_settled_choice = false;
   Overlap overlap = Overlap::automatic;
-  std::array<std::uint8_t, 2> unused{};
+  std::uint8_t unused = 0;
   Sequence sequence{kEndOfSequence};
 };
 

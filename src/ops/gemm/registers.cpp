@@ -118,10 +118,30 @@ bool is_leanest_that_quantises(const Design& design, const GemmProblem& problem)
          design.thread_sums() == design.products * kFragmentRows * kernels::kScaleBlock / kWarpThreads;
 }
 
+/// Only consumers that share tile after tile gain by it. A formula's matrices need the registers more.
+int held_strips(const Design& design, const GemmProblem& problem) {
+  constexpr int kStripRegisters = kernels::kStagingBytes / kWarpThreads / 4, kWorking = 72, kMost = 2;
+  const Config& config = design.config;
+  if (!design.stores_with_tma() || config.teams > 1 || config.cluster_splits > 1 || config.shares_tiles ||
+      design.piece_columns > 0)
+    return 0;
+  const auto is_matrix = [](const FormulaOperand& operand) {
+    const Layout layout = operand.form.layout;
+    return layout != Layout::absent && layout != Layout::per_row && layout != Layout::per_column;
+  };
+  if (std::ranges::any_of(formula_operands(problem), is_matrix)) return 0;
+  const int strips = design.fragment_rows / kFragmentRows *
+                     (design.fragment_columns / design.products * design.out_bytes / kernels::kLineBytes);
+  const int spare =
+      thread_registers(design) - design.thread_sums() - standing_registers(design, problem) - kWorking;
+  return std::clamp(std::min(strips - design.staging_buffers, spare / kStripRegisters), 0, kMost);
+}
+
 }  // namespace
 
 void divide_registers(Design& design, const GemmProblem& problem) {
   if (promotes(design, problem)) choose_pieces(design, problem);
+  design.held_strips = held_strips(design, problem);
   const int others =
       design.thread_sums() + standing_registers(design, problem) + (design.is_hopper() ? 32 : 80);
   design.operand_registers = std::clamp(thread_registers(design) - others, 8, 64);

@@ -97,9 +97,9 @@ std::string engine_constants(const GemmProblem& family, const Design& design) {
   const bool splits = family.math == Math::tf32x3;
   if (design.is_hopper()) {
     return fmt::format(
-        "  static constexpr int kConsumers = {}, kPiecesInFlight = {};\n"
+        "  static constexpr int kConsumers = {}, kPiecesInFlight = {}, kHeldStrips = {};\n"
         "  static constexpr bool kPingPong = {}, kConstantWeights = {}, kSplitsInputs = {};",
-        config.row_parts * config.teams, design.pieces_in_flight, config.teams > 1,
+        config.row_parts * config.teams, design.pieces_in_flight, design.held_strips, config.teams > 1,
         family.constant_weights && design.can_load_weights_early(family), splits);
   }
   return fmt::format(

@@ -77,7 +77,7 @@ TensorMapSpec MlaPlan::cache_map(kernels::MlaParams& params) const {
           .base = params.cache.data,
           .element_bytes = static_cast<int>(element_bytes),
           .round_to_tf32 = false,
-          .fetches_ahead = keys.kv_heads == 1,
+          .fetches_ahead = false,  // A key's other slabs are being asked for anyway.
           .sizes = {row, static_cast<std::uint64_t>(keys.page), params.pages},
           .stride_bytes = {row_stride * element_bytes, page_stride * element_bytes},
           .box = {static_cast<std::uint32_t>(kernels::kLineBytes / element_bytes),

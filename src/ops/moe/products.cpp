@@ -98,6 +98,7 @@ void route_rows(const MoeProblem& problem, Path path, std::size_t index, GemmPro
     product.a_batch = reads_tokens ? problem.tokens : problem.slots();
     routing.picks_experts = true;
     routing.has_expert_map = problem.mapped_experts > 0;
+    routing.has_settled_choice = index == kSecond || !reads_callers_x(problem);
   }
 }
 

@@ -54,6 +54,7 @@ class Cluster {
   void start(Background work) { background_.push_back(std::move(work)); }
   /// Stops the running thread for as long as background work may take.
   void stall();
+  unsigned random_below(std::size_t count) { return static_cast<unsigned>((random_() >> 8U) % count); }
 
   const Launch& launch;
   DeviceMemory& memory;
@@ -63,7 +64,6 @@ class Cluster {
   std::vector<Thread*> waiting_for_previous_kernel;
 
  private:
-  unsigned random_below(std::size_t count) { return static_cast<unsigned>((random_() >> 8U) % count); }
   bool run_block(Block& block);
   void resume(Thread& thread);
   void finish_background_work();

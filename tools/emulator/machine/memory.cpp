@@ -3,12 +3,14 @@
 
 #include <bit>
 #include <cstring>
+#include <limits>
 
 #include "machine/synchronization.hpp"
 #include "ptx/atomic.cuh"
 #include "ptx/cluster.cuh"
 #include "ptx/global.cuh"
 #include "ptx/shared.cuh"
+#include "ptx/tma.cuh"
 
 namespace jitgemm::emulator {
 namespace {
@@ -66,6 +68,30 @@ void model::untyped::load_global(void* value, const void* address, unsigned byte
   enter(__func__, place);
   check_global(address, bytes);
   std::memcpy(value, address, bytes);
+}
+
+unsigned model::untyped::peek_global(const void* address, Place place) {
+  enter(__func__, place);
+  check_allocated(address, sizeof(unsigned));
+  check_aligned(address, sizeof(unsigned));
+  if (cluster().previous_kernel_ended) return *static_cast<const unsigned*>(address);
+  // That kernel might write anything meanwhile, so these are numbers of every magnitude.
+  constexpr unsigned kHalf = 1U << 16U;
+  const unsigned high = cluster().random_below(kHalf);
+  const unsigned bits = high * kHalf + cluster().random_below(kHalf);
+  return bits >> cluster().random_below(std::numeric_limits<unsigned>::digits);
+}
+
+void model::prefetch_global(const void* address, bool live, Place place) {
+  enter(__func__, place);
+  if (live) check_allocated(address, 1);
+}
+
+void model::tma_prefetch(const void* address, unsigned bytes, Place place) {
+  enter(__func__, place);
+  check_allocated(address, bytes);
+  check_aligned(address, kChunkBytes);
+  if (bytes % kChunkBytes != 0) fault("prefetches {} bytes, which are not whole chunks", bytes);
 }
 
 void model::untyped::store_global(void* address, const void* value, unsigned bytes, Place place) {

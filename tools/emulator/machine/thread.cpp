@@ -1,5 +1,7 @@
 // Models of ptx/thread.cuh, of ptx/warp.cuh and of the cluster's barrier.
 #include <algorithm>
+#include <array>
+#include <bit>
 
 #include "machine/synchronization.hpp"
 #include "ptx/cluster.cuh"
@@ -145,6 +147,19 @@ unsigned model::reduce_max(unsigned value, Place place) {
     for (unsigned l = 0; l < kWarpSize; ++l) lane(l) = largest;
   });
   return value;
+}
+
+unsigned model::transpose_matrix(unsigned pair, Place place) {
+  auto halves = std::bit_cast<std::array<std::uint16_t, 2>>(pair);
+  across_warp(enter(__func__, place), halves, [](const auto& lane) {
+    const auto at = [&](unsigned row, unsigned column) -> auto& {
+      return lane(row * 4 + column / 2)[column % 2];
+    };
+    for (unsigned row = 0; row < 8; ++row) {
+      for (unsigned column = 0; column < row; ++column) std::swap(at(row, column), at(column, row));
+    }
+  });
+  return std::bit_cast<unsigned>(halves);
 }
 
 bool model::elect_one(Place place) {

@@ -125,7 +125,8 @@ void model::tma_load_multicast(SharedAddress destination, const kernels::CUtenso
   start_load(enter(__func__, place), destination, map, origin, barrier, ranks);
 }
 
-void model::tma_store(const kernels::CUtensorMap& map, BoxOrigin origin, SharedAddress source, Place place) {
+void model::tma_store(const kernels::CUtensorMap& map, BoxOrigin origin, SharedAddress source,
+                      Eviction /*eviction*/, Place place) {
   Thread& thread = enter(__func__, place);
   check_previous_kernel_ended();
   const TensorMap tensor = decode(map, origin);

@@ -11,6 +11,7 @@ namespace jitgemm::emulator::model {
 namespace untyped {
 JITGEMM_MODEL void load_global(void* value, const void* address, unsigned bytes, Place place);
 JITGEMM_MODEL void store_global(void* address, const void* value, unsigned bytes, Place place);
+JITGEMM_MODEL unsigned peek_global(const void* address, Place place);
 }  // namespace untyped
 
 template <class T>
@@ -25,9 +26,12 @@ inline kernels::Words<4> load_global_last_use(const kernels::Words<4>* address, 
   return load_global(address, live, place);
 }
 
-inline void prefetch_global(const void* address, bool live, Place place = here()) {
-  load_global(static_cast<const unsigned char*>(address), live, place);
+template <class T>
+T peek_global(const T* address, bool live = true, Place place = here()) {
+  return kernels::std::bit_cast<T>(live ? untyped::peek_global(address, place) : 0);
 }
+
+JITGEMM_MODEL void prefetch_global(const void* address, bool live, Place place = here());
 
 template <class T>
 void store_global(T* address, T value, bool live = true, Place place = here()) {

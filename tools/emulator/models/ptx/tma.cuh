@@ -13,13 +13,14 @@ enum class Eviction : kernels::std::uint64_t { normal, first, last };  // NOLINT
 
 JITGEMM_FROM_SM90 void prefetch_tensor_map(const kernels::CUtensorMap& map, Place place = here());
 JITGEMM_FROM_SM90 void tma_prefetch(const kernels::CUtensorMap& map, BoxOrigin origin, Place place = here());
+JITGEMM_FROM_SM90 void tma_prefetch(const void* address, unsigned bytes, Place place = here());
 JITGEMM_FROM_SM90 void tma_load(SharedAddress destination, const kernels::CUtensorMap& map, BoxOrigin origin,
                                 SharedAddress barrier, Eviction eviction, Place place = here());
 JITGEMM_FROM_SM90 void tma_load_multicast(SharedAddress destination, const kernels::CUtensorMap& map,
                                           BoxOrigin origin, SharedAddress barrier, unsigned short ranks,
                                           Eviction eviction, Place place = here());
 JITGEMM_FROM_SM90 void tma_store(const kernels::CUtensorMap& map, BoxOrigin origin, SharedAddress source,
-                                 Place place = here());
+                                 Eviction eviction = Eviction::normal, Place place = here());
 JITGEMM_FROM_SM90 void tma_store_commit();
 
 namespace untyped {
