@@ -68,7 +68,8 @@ class Worker {
 
   void queue_work() {
     const Launch launch{stream_.get()};
-    std::ranges::rotate(jobs_, jobs_.begin() + dice_.between(0, static_cast<int>(jobs_.size()) - 1));
+    std::rotate(jobs_.begin(), jobs_.begin() + dice_.between(0, static_cast<int>(jobs_.size()) - 1),
+                jobs_.end());
     for (Job& job : jobs_) {
       if (dice_.one_in(2)) {
         job.run(launch);

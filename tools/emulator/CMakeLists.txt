@@ -20,7 +20,11 @@ add_library(jitgemm_emulator SHARED
 target_include_directories(jitgemm_emulator PRIVATE . models)
 target_compile_definitions(jitgemm_emulator PRIVATE JITGEMM_HOST_COMPILER="${CMAKE_CXX_COMPILER}")
 target_link_libraries(jitgemm_emulator PRIVATE jitgemm_tool_support jitgemm_internal Boost::context)
-target_link_options(jitgemm_emulator PRIVATE LINKER:--no-undefined LINKER:--exclude-libs,ALL LINKER:-Bsymbolic)
+target_link_options(jitgemm_emulator PRIVATE LINKER:--exclude-libs,ALL LINKER:-Bsymbolic)
+# Clang leaves a sanitizer's runtime to the program, and the archives above call it.
+if(NOT CMAKE_CXX_FLAGS MATCHES -fsanitize=)
+  target_link_options(jitgemm_emulator PRIVATE LINKER:--no-undefined)
+endif()
 # Sanitizers lose track of the stack when a fiber is switched, and unoptimised models would slow every test.
 target_compile_options(jitgemm_emulator PRIVATE -fno-sanitize=all $<$<CONFIG:Debug>:-O2>)
 # The time goes to machine/, so optimising the rest would only slow the build.
