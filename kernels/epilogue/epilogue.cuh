@@ -5,7 +5,7 @@
 
 #include "epilogue/group_members.cuh"
 #include "epilogue/reduce.cuh"
-#include "epilogue/store.cuh"
+#include "epilogue/shifting_store.cuh"
 #include "std/type_traits.cuh"
 
 namespace jitgemm::kernels {
@@ -17,8 +17,14 @@ template <class Config, bool kUseTma>
 using OutputStoreFor = OutputStore<typename Config::Out, Config::kStagingBuffers, kUseTma,
                                    groups_tokens(Config::kGrouping), Config::kDelivery>;
 
+/// The store of a kernel that keeps no strips back.
+template <class Config, bool kUseTma>
+using PromptStoreFor = std::conditional_t<
+    !Config::Out::kAligned && Config::kStagingBuffers == 2 && Config::kDelivery == Delivery::store,
+    ShiftingStore<OutputStoreFor<Config, kUseTma>, typename Config::Out>, OutputStoreFor<Config, kUseTma>>;
+
 /// `kWarps` warps share a tile, and each holds `Sums` of it.
-template <class Config, class Sums, int kWarps, bool kUseTma, class Store = OutputStoreFor<Config, kUseTma>>
+template <class Config, class Sums, int kWarps, class Store>
 class Epilogue {
  public:
   using Members = std::conditional_t<Config::kGrouping == Grouping::ids, GroupMembers<Sums, Config::kSwapped>,

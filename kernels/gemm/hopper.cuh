@@ -96,7 +96,7 @@ class HopperGemm {
   static constexpr bool kStoresWithTma =
       Config::Out::kAligned && Config::kStagingBuffers > 0 && Config::kDelivery == Delivery::store;
   using Results = typename Sums::template Of<float, Sums::kColumns / Config::kProducts>;
-  using PlainStore = OutputStoreFor<Config, kStoresWithTma>;
+  using PlainStore = PromptStoreFor<Config, kStoresWithTma>;
   using Store = std::conditional_t<(Config::kHeldStrips > 0),
                                    HoldingStore<PlainStore, Results, Config::kHeldStrips>, PlainStore>;
 
@@ -209,7 +209,7 @@ class HopperGemm {
   /// `warp` counts the consumers' warps.
   JITGEMM_DEVICE static void consume(const GemmParams& params, const FormulaOperand* operands,
                                      const Ring& ring, std::uint32_t warp) {
-    using TileEpilogue = Epilogue<Config, Sums, kWarpsPerTile, kStoresWithTma, Store>;
+    using TileEpilogue = Epilogue<Config, Sums, kWarpsPerTile, Store>;
     const std::uint32_t consumer = warp / kWarpgroupWarps;
     const std::uint32_t first_row = consumer % kConsumersPerTile * kWgmmaRows;
     const std::uint32_t warp_row = first_row + warp % kWarpgroupWarps * kFragmentRows;

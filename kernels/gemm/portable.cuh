@@ -29,7 +29,7 @@ template <class Config>
 class PortableGemm {
  public:
   JITGEMM_DEVICE static void run(const GemmParams& params, const FormulaOperand* operands) {
-    using TileEpilogue = Epilogue<Config, Sums, kTeamWarps, false, Store>;
+    using TileEpilogue = Epilogue<Config, Sums, kTeamWarps, Store>;
     const std::uint32_t warp_in_block = warp_index();
     const std::uint32_t team = warp_in_block / kTeamWarps;
     const std::uint32_t warp = warp_in_block % kTeamWarps;
@@ -128,7 +128,7 @@ class PortableGemm {
   using Store =
       std::conditional_t<Config::kDefersStores,
                          DeferredStore<OutputStoreFor<Config, false>, Results, Config::kStagingBuffers>,
-                         OutputStoreFor<Config, false>>;
+                         PromptStoreFor<Config, false>>;
   using Order = std::conditional_t<Config::Order::kLength == 0, OwnOrder<Config, Engine, TeamFeeder, Store>,
                                    Sequencer<Config, Engine, TeamFeeder, Store>>;
 

@@ -23,6 +23,23 @@ INSTANTIATE_TEST_SUITE_P(, HopperSchedule,
                                            "wgmma-128x24x1-p2x1-swap"),
                          name_from_config);
 
+using UnalignedRows = OnHopper<const char*>;
+
+// An odd pitch starts the rows at every place within a sector. They end within a chunk, a strip and a tile.
+TEST_P(UnalignedRows, AreStoredWholeAndNoFurther) {
+  Options options = pinned(GetParam());
+  options.specialize = Sizes{};
+  for (const DType out : {DType::bf16, DType::f32}) {
+    for (const int n : {1, 7, 63, 65, 129, 301}) {
+      EXPECT_TRUE(is_correct(
+          {.m = 75, .n = n, .k = 8, .out = out, .d = {Storage::Order::rows, 2, 3}, .options = options}));
+    }
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(, UnalignedRows, ::testing::Values("wgmma-128x144x1-t2", "mma-64x128x1-s2-p2x2"),
+                         name_from_config);
+
 using HopperSplit = OnHopper<const char*>;
 
 TEST_P(HopperSplit, AddsUpEveryPartOfTheDepth) {

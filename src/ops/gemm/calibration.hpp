@@ -100,11 +100,15 @@ struct Calibration {
   // The epilogue.
   double epilogue_latency = 223;
   double dead_store_part = 0.6;  ///< What columns past the output's end still cost.
+  double held_strip_gain =
+      0.2;  ///< What each strip held in registers saves of an epilogue that is not the last.
   double straddled_store = 0.0122;
   StoreCost tma_store = {0.00517, 0.0382};
   StoreCost chunk_store = {0.0201, 0.00319};
+  StoreCost shifted_store = {0.1, 0.02};
   StoreCost element_store = {0.312, 0.00618};
   StoreCost pair_store = {0.0258, 0.0829};
+  StoreCost turned_store = {0.04, 0.06};
   StoreCost scattered_store = {0.0866, 0.128};
 
   // Adding up split tiles.

@@ -110,16 +110,20 @@ void divide_shared_memory(Design& design, const Hardware& hardware, const Routin
                          design.row_run() == 1;
   const int strips = can_stage ? design.fragment_rows / kFragmentRows * (line_bytes / kLineBytes) : 0;
   const bool asynchronous = design.is_hopper() && design.out.aligned && !design.adds;
+  // kernels/epilogue/shifting_store.cuh needs two buffers.
+  const int for_threads = strips == 0 ? 0 : design.out.aligned || design.adds ? 1 : 2;
 
   if (config.stages == 0) {
-    const int fewest = std::min(strips, asynchronous ? 2 : 1);
+    const int fewest = asynchronous         ? std::min(strips, 2)
+                       : design.is_hopper() ? for_threads
+                                            : std::min(strips, 1);
     const int most = design.is_hopper() ? kMaxStages : hardware.has_async_copy() ? 4 : 2;
     int stages = std::clamp(limit / design.stage_bytes, 2, most);
     while (stages > 2 && shared_bytes_with(design, stages, fewest) > limit) --stages;
     config.stages = static_cast<std::int16_t>(stages);
   }
   const bool defers = !design.is_hopper() && wants_deferred_stores(routing);
-  int buffers = std::min(strips, asynchronous || defers ? 8 : 1);
+  int buffers = asynchronous || defers ? std::min(strips, 8) : for_threads;
   while (buffers > 0 && shared_bytes_with(design, config.stages, buffers) > limit) --buffers;
   design.staging_buffers = buffers;
   design.defers_stores = defers && buffers > 0;

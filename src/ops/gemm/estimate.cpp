@@ -81,7 +81,7 @@ class Estimator {
     // Only the last epilogue is bare for certain. Others overlap with loading, and with any other team's
     // arithmetic.
     const double epilogue = us * one_epilogue();
-    const double earlier = epilogue * (items_ - 1);
+    const double earlier = epilogue * (items_ - 1) * (1 - kCost.held_strip_gain * design_.held_strips);
     const double teams = design_.is_hopper() ? config_.teams : units_per_sm_;
     const double busy =
         teams > 1 ? overlapped(time.arithmetic,
@@ -194,10 +194,10 @@ class Estimator {
       const bool across = design_.row_run() > 1;
       const double left_loads =
           rows / 8 / (design_.left.form.layout != Layout::column_major || across ? 4 : 1);
-      const double right_loads = columns / 4 / (design_.right.form.layout != Layout::column_major ? 4 : 2);
+      const double right_loads = columns / 4 / 4;
       const double fmas = design_.thread_sums() * 256 / hardware_.simt_flops;
       const double depth =
-          real(round_up(extents_.depth, 4)) / real(std::max<std::int64_t>(work_.depth_blocks, 1));
+          real(round_up(extents_.depth, 8)) / real(std::max<std::int64_t>(work_.depth_blocks, 1));
       slots += depth * (fmas * (across ? kCost.fma_across_slots : kCost.fma_along_slots) +
                         (left_loads + right_loads) * kCost.operand_load_slots);
     }
@@ -322,13 +322,17 @@ class Estimator {
     const double live = kCost.dead_store_part + (1 - kCost.dead_store_part) * right_.used_part;
     const double staged = design_.staging_buffers > 0 ? std::floor(line_bytes / kLineBytes) * kLineBytes : 0;
     const bool pairs = design_.out.layout == Layout::row_major && design_.out.aligned;
+    const bool shifts = !pairs && design_.staging_buffers == 2;
+    const bool turns =
+        design_.out.layout == Layout::column_major && design_.out.aligned && design_.out_bytes == 2;
     const StoreCost& strips = design_.stores_with_tma() ? kCost.tma_store
                               : pairs                   ? kCost.chunk_store
+                              : shifts                  ? kCost.shifted_store
                                                         : kCost.element_store;
-    const StoreCost& rest = pairs ? kCost.pair_store : kCost.scattered_store;
+    const StoreCost& rest = pairs ? kCost.pair_store : turns ? kCost.turned_store : kCost.scattered_store;
     const double warps = live_warps() / config_.cluster_splits * (design_.is_hopper() ? 1 : units_per_sm_);
     // Single elements cost the same whatever their size.
-    const double unit = pairs ? 1 : 2.0 / design_.out_bytes;
+    const double unit = pairs || shifts ? 1 : 2.0 / design_.out_bytes;
     const double straddle = design_.out_columns() * design_.out_bytes % kLineBytes != 0
                                 ? kCost.straddled_store * staged * warps * design_.fragment_rows
                                 : 0;
