@@ -7,7 +7,6 @@ namespace jitgemm::python {
 bool Argument::is_record() const { return PyTuple_Check(value_.ptr()) || PyDict_Check(value_.ptr()); }
 
 void Argument::refuse_other_keys(nb::handle fields) const {
-  if (!PyDict_Check(value_.ptr())) return;
   for (const nb::handle key : value_) {
     if (PySequence_Contains(fields.ptr(), key.ptr()) != 1)
       refuse(std::string("has the key ") + nb::repr(key).c_str() + ", but may have only " +

@@ -28,6 +28,15 @@ nb::handle operator""_name() {
   return kInterned;
 }
 
+/// Looked up once, since an import takes longer than all else that is done with an argument. The GIL guards
+/// `found`: an import may release it, which a guarded static would turn into a deadlock.
+template <Letters kModule, Letters kName>
+nb::handle imported() {
+  constinit static PyObject* found = nullptr;
+  if (found == nullptr) found = nb::getattr(nb::module_::import_(kModule.text), kName.text).release().ptr();
+  return found;
+}
+
 /// None stands for an argument that is not given.
 class Argument {
  public:
@@ -39,8 +48,12 @@ class Argument {
 
   /// A record is a named tuple, or a dictionary of its members.
   [[nodiscard]] bool is_record() const;
-  /// Of a dictionary that stands for a named tuple with those `fields`.
-  void refuse_other_keys(nb::handle fields) const;
+  /// Refuses a dictionary with a key that is no member of that record.
+  template <Letters kRecord>
+  void stands_for() const {
+    if (PyDict_Check(value_.ptr()))
+      refuse_other_keys(imported<"jitgemm._types", kRecord>().attr("_fields"_name));
+  }
   /// A member of a record. Those of None are None.
   Argument operator[](nb::handle name) const;
   /// A record's first member, which may also stand for the whole.
@@ -76,6 +89,7 @@ class Argument {
   void read_as(T& value, std::string_view wanted) const {
     if (*this && !nb::try_cast(value_, value)) refuse_type(wanted);
   }
+  void refuse_other_keys(nb::handle fields) const;
   [[nodiscard]] std::size_t place_among(std::initializer_list<std::string_view> words) const;
 
   nb::object value_;

@@ -5,15 +5,6 @@
 namespace jitgemm::python {
 namespace {
 
-/// Looked up once, since an import takes longer than all else that is done with an argument. The GIL guards
-/// `found`: an import may release it, which a guarded static would turn into a deadlock.
-template <Letters kModule, Letters kName>
-nb::handle imported() {
-  constinit static PyObject* found = nullptr;
-  if (found == nullptr) found = nb::getattr(nb::module_::import_(kModule.text), kName.text).release().ptr();
-  return found;
-}
-
 Dims block_of(const Argument& scale) {
   const Argument block = scale.other_member("block"_name);
   if (!block) return {};
@@ -49,11 +40,13 @@ void Call::read(const Argument& scalar, Scalar& value) {
 }
 
 void Call::read(const Argument& scale, Scale& value) {
+  scale.stands_for<"OutputScale">();
   if (scale) value = {arrays_.input(scale.main_member("values"_name)), block_of(scale)};
 }
 
 void Call::read(const Argument& scale, OutputScale& value) {
   if (!scale) return;
+  scale.stands_for<"OutputScale">();
   value = {arrays_.output(scale.main_member("values"_name)), block_of(scale)};
   scale.other_member("power_of_two"_name).read(value.power_of_two);
   scale.other_member("floor"_name).read(value.floor);
@@ -71,6 +64,7 @@ void Call::read_named(const Argument& mapping, std::vector<Named<Value>>& values
 
 void Call::read(const Argument& custom, CustomEpilogue& value) {
   if (!custom) return;
+  custom.stands_for<"CustomEpilogue">();
   custom.main_member("code"_name).read(value.code);
   read_named(custom.other_member("inputs"_name), value.inputs);
   read_named(custom.other_member("scalars"_name), value.scalars);
@@ -82,6 +76,7 @@ void Call::read(const Argument& activation, Activation& value) {
 }
 
 void Call::read(const Argument& clamp, Clamp& value) {
+  clamp.stands_for<"Clamp">();
   clamp["limit"_name].read(value.limit);
   clamp["alpha"_name].read(value.alpha);
   clamp["beta"_name].read(value.beta);
@@ -92,7 +87,7 @@ Options Call::options() const {
   const Argument given = arguments_["options"_name];
   if (!given) return options;
   if (!given.is_record()) given.refuse_type("jitgemm.Options");
-  given.refuse_other_keys(imported<"jitgemm._types", "Options">().attr("_fields"_name));
+  given.stands_for<"Options">();
   given["math"_name].read(options.math, {"exact", "tf32", "tf32x3"});
   given["fast_accumulation"_name].read(options.fast_accumulation);
   if (const Argument specialize = given["specialize"_name]) options.specialize = sizes_of(specialize);

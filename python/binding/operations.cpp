@@ -42,6 +42,7 @@ void run_grouped_gemm(Call& call) {
 }
 
 Branch branch_of(Call& call, const Argument& given) {
+  given.stands_for<"Branch">();
   Branch branch;
   call.read(given.main_member("b"_name), branch.b);
   call.read(given.other_member("b_scale"_name), branch.b_scale);
@@ -89,6 +90,7 @@ void read_order(const Argument& order, WeightOrder& value) {
 }
 
 ExpertWeights weights_of(Call& call, const Argument& given) {
+  given.stands_for<"ExpertWeights">();
   ExpertWeights weights;
   call.read(given.main_member("values"_name), weights.values);
   call.read(given.other_member("scale"_name), weights.scale);

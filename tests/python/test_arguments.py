@@ -30,6 +30,8 @@ A, B = integers(8, 16), integers(16, 8)
         ({"options": Options(engine="tma")}, "options.engine is 'tma'"),
         ({"options": Options(config="best")}, "best"),
         ({"options": {"max_sm": 2}}, "options has the key 'max_sm', but may have only"),
+        ({"a_scale": {"values": A, "blocks": (1, 128)}}, "a_scale has the key 'blocks'"),
+        ({"epilogue": {"code": "acc", "input": {}}}, "epilogue has the key 'input'"),
         ({"bias": torch.complex(*integers(2, 8).float()).conj().imag}, "bias is a negated view"),
         ({"out": A[:, :8]}, "overlap"),
     ],
