@@ -65,7 +65,9 @@ struct Calibration {
   // Loading, for each line of 128 bytes.
   double sm_clocks_per_line = 0.499;      ///< Into one SM.
   double dead_line_clocks = 1.98;         ///< More if it lies past the operand's end.
-  double straddle_clocks = 2.86;          ///< More if it lies across two of the cache's.
+  double straddle_clocks = 1.8;           ///< More if it lies across two of the cache's.
+  double split_sector_clocks = 1.5;       ///< And more if it starts within a sector.
+  double shared_straddle_part = 0.5;      ///< What remains of both if a cluster shares the load.
   double l2_clocks_per_line = 1.99;       ///< Out of L2, with all SMs busy.
   double unmerged_clocks_per_line = 3.7;  ///< The same, when workers are out of step.
 
@@ -124,6 +126,7 @@ struct Calibration {
   // Starting.
   double launch_us = 0.65;
   double portable_launch_us = 1.44;
+  double crowded_launch_us = 0.3;
   double cluster_launch_us = 0.0673;
   double group_table_us = 2;
   double first_stage_per_line = 2.19;

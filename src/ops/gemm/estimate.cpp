@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "base/math.hpp"
 #include "ops/gemm/calibration.hpp"
@@ -15,7 +16,7 @@ namespace {
 
 using kernels::kChunkBytes, kernels::kFragmentRows, kernels::kLineBytes, kernels::kWarpThreads;
 
-constexpr int kSchedulersPerSm = 4;
+constexpr int kSchedulersPerSm = 4, kSectorBytes = 32;
 constexpr Calibration kCost;
 
 template <class Number>
@@ -77,6 +78,9 @@ class Estimator {
                   (config_.cluster_size() > 1 ? kCost.cluster_launch_us : 0) +
                   (problem_.is_grouped && !problem_.routing.has_table ? kCost.group_table_us : 0) +
                   us * kCost.first_stage_per_line * (left_.loaded + right_.loaded);
+    // A grid of more than half the SMs cannot get ready beside a kernel of its own size.
+    if (design_.is_hopper() && 2 * work_.workers * config_.cluster_size() > hardware_.sms)
+      time.launch += kCost.crowded_launch_us;
 
     // Only the last epilogue is bare for certain. Others overlap with loading, and with any other team's
     // arithmetic.
@@ -100,10 +104,10 @@ class Estimator {
   /// One operand's lines of 128 bytes in a stage.
   struct Lines {
     double loaded;
-    double live;       ///< On average over the tiles. The others lie past the operand's end.
-    double dead_last;  ///< In the last tile.
-    double used_part;  ///< Of the rows that are multiplied.
-    bool straddle;  ///< Whether they lie across those of the cache, if the operand has no padding of its own.
+    double live;             ///< On average over the tiles. The others lie past the operand's end.
+    double dead_last;        ///< In the last tile.
+    double used_part;        ///< Of the rows that are multiplied.
+    double straddle_clocks;  ///< For each, if the operand has no padding of its own.
   };
 
   [[nodiscard]] Lines lines_of(const Side& side, std::int64_t rows, int tile_rows, std::int64_t tiles) const {
@@ -112,9 +116,16 @@ class Estimator {
     const bool across = side.form.layout == Layout::column_major;
     const double live = across ? loaded : used_part * tile_rows;
     const double dead_last = across ? 0 : loaded - std::max(real(rows - (tiles - 1) * tile_rows), 0.0);
-    const bool straddle =
-        !side.packed && (across ? rows : extents_.depth) * design_.element_bytes % kLineBytes != 0;
-    return {config_.slabs * loaded, config_.slabs * live, config_.slabs * dead_last, used_part, straddle};
+    const std::int64_t pitch =
+        side.packed ? kLineBytes : (across ? rows : extents_.depth) * design_.element_bytes;
+    // If tiles start anywhere within the lines, some worker gets those that start worst.
+    const int start = across && tiles > 1 ? tile_rows * design_.element_bytes : 0;
+    const auto straddling = [&](int unit) {
+      return start % unit != 0 ? 1 : 1 - real(std::gcd(pitch, unit)) / unit;
+    };
+    return {config_.slabs * loaded, config_.slabs * live, config_.slabs * dead_last, used_part,
+            kCost.straddle_clocks * straddling(kLineBytes) +
+                kCost.split_sector_clocks * straddling(kSectorBytes)};
   }
 
   /// What lies past a group's end is loaded like any other rows, but consumers skip whole blocks of it.
@@ -263,7 +274,7 @@ class Estimator {
       const double dead = std::max(lines.loaded - lines.live, lines.dead_last / items_);
       return lines.loaded * kCost.sm_clocks_per_line +
              (design_.is_hopper() ? config_.slabs * kCost.box_clocks + dead * kCost.dead_line_clocks : 0) +
-             (lines.straddle ? lines.live * kCost.straddle_clocks / side.sharing_blocks : 0);
+             lines.live * lines.straddle_clocks * (side.sharing_blocks > 1 ? kCost.shared_straddle_part : 1);
     };
     const double port =
         units_per_sm_ * stages_ * (port_clocks(left_, design_.left) + port_clocks(right_, design_.right));

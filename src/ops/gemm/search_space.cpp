@@ -160,7 +160,12 @@ void add_portable(Collector& collector, Engine engine, bool swap_to_store_lines,
                                                          {64, 64, 4, 1, 1, 3},
                                                          {32, 64, 2, 1, 1, 6},
                                                          {16, 32, 1, 1, 4, 3}});
-  for (const Shape& shape : whole_rows ? std::span<const Shape>(kWholeRowShapes) : kShapes) {
+  // Multiply-adds are so slow beside loads that two stages will do, and more blocks even out the work.
+  constexpr auto kSimtShapes = std::to_array<Shape>(
+      {{64, 64, 1, 2, 1, 6}, {32, 128, 1, 4, 1, 4}, {32, 64, 1, 2, 1, 8}, {32, 64, 1, 1, 4, 2}});
+  std::vector<Shape> shapes(kShapes.begin(), kShapes.end());
+  if (engine == Engine::simt) shapes.insert(shapes.end(), kSimtShapes.begin(), kSimtShapes.end());
+  for (const Shape& shape : whole_rows ? std::span<const Shape>(kWholeRowShapes) : shapes) {
     // Tensor cores run dry while a lone block waits at its barrier, which costs more than its larger tile
     // saves.
     if (engine == Engine::mma && shape.columns == 256 && !whole_rows) continue;
