@@ -37,7 +37,7 @@ def main() -> None:
             moved = 2 * batch * (m * k + n * k + m * n)
             if 2 * batch * m * n * k <= MOST_FLOPS and LEAST_BYTES <= moved <= MOST_BYTES:
                 break
-        sizes = {"batch": batch, "m": m, "n": n, "k": k}
+        sizes = ({"batch": batch} if arguments.batched else {}) | {"m": m, "n": n, "k": k}
         layout = dice.choice(["nt", "nt", "nn"])
         print(json.dumps({"op": "gemm", **sizes, "dtype": arguments.dtype, "layout": layout}))
 

@@ -22,9 +22,11 @@ JITGEMM_DEVICE void prefetch_first_stages(const GemmParams& params, Left left, R
   if constexpr (groups_tokens(Config::kGrouping)) {
     prefetch(GroupTiles<Config>::guess_first_item(params, ptx::block_index()));
   } else if constexpr (Config::kGrouping != Grouping::depth) {
+    // Finding more tiles would outlast the wait.
+    constexpr int kMostItems = 2;
     TileScheduler<Config, Reading::guessing> scheduler(params, ptx::block_index());
 #pragma unroll 1
-    for (std::uint32_t items = 0; std::max(items, stage) < stages && scheduler.has_next(); ++items)
+    for (int items = 0; items < kMostItems && stage < stages && scheduler.has_next(); ++items)
       prefetch(scheduler.next());
   }
 }

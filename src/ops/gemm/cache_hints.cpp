@@ -10,9 +10,9 @@ namespace {
 /// A prefetch holds up the real loads behind it, so it asks only for what can arrive while the wait lasts,
 /// and for a single stage if other blocks ask for the same lines.
 int early_stages(const GemmProblem& problem, const Design& design, const Side& side, bool streams) {
-  constexpr int kBytes = 32 << 10, kMostStages = 4;
+  constexpr int kBytes = 32 << 10;
   const bool is_weights = (&side == &design.left) == design.config.swapped;
-  const int fitting = std::clamp(kBytes / (design.config.slabs * side.slab_bytes), 1, kMostStages);
+  const int fitting = std::max(kBytes / (design.config.slabs * side.slab_bytes), 1);
   if (side.packed) return 0;
   if (!design.is_hopper()) return 1;
   if (problem.is_grouped) return is_weights ? fitting : 0;

@@ -102,8 +102,8 @@ struct Calibration {
   // The epilogue.
   double epilogue_latency = 223;
   double dead_store_part = 0.6;  ///< What columns past the output's end still cost.
-  double held_strip_gain =
-      0.2;  ///< What each strip held in registers saves of an epilogue that is not the last.
+  /// What each strip held in registers saves of an epilogue that is not the last.
+  double held_strip_gain = 0.2;
   double straddled_store = 0.0122;
   StoreCost tma_store = {0.00517, 0.0382};
   StoreCost chunk_store = {0.0201, 0.00319};
@@ -127,6 +127,7 @@ struct Calibration {
   double launch_us = 0.65;
   double portable_launch_us = 1.44;
   double crowded_launch_us = 0.3;
+  double crowded_cluster_us = 0.1;
   double cluster_launch_us = 0.0673;
   double group_table_us = 2;
   double first_stage_per_line = 2.19;

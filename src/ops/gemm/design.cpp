@@ -110,8 +110,8 @@ void divide_shared_memory(Design& design, const Hardware& hardware, const Routin
                          design.row_run() == 1;
   const int strips = can_stage ? design.fragment_rows / kFragmentRows * (line_bytes / kLineBytes) : 0;
   const bool asynchronous = design.is_hopper() && design.out.aligned && !design.adds;
-  // kernels/epilogue/shifting_store.cuh needs two buffers.
-  const int for_threads = strips == 0 ? 0 : design.out.aligned || design.adds ? 1 : 2;
+  // kernels/epilogue/shifting_store.cuh needs two buffers. Narrower types take too long to stage for it.
+  const int for_threads = strips == 0 ? 0 : design.out.aligned || design.adds || design.out_bytes < 4 ? 1 : 2;
 
   if (config.stages == 0) {
     const int fewest = asynchronous         ? std::min(strips, 2)

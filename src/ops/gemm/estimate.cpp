@@ -78,9 +78,9 @@ class Estimator {
                   (config_.cluster_size() > 1 ? kCost.cluster_launch_us : 0) +
                   (problem_.is_grouped && !problem_.routing.has_table ? kCost.group_table_us : 0) +
                   us * kCost.first_stage_per_line * (left_.loaded + right_.loaded);
-    // A grid of more than half the SMs cannot get ready beside a kernel of its own size.
-    if (design_.is_hopper() && 2 * work_.workers * config_.cluster_size() > hardware_.sms)
-      time.launch += kCost.crowded_launch_us;
+    // A grid that takes more than half of the GPU cannot get ready beside a kernel of its own size.
+    if (design_.is_hopper() && 2 * work_.workers > max_workers(problem_, hardware_, design_))
+      time.launch += kCost.crowded_launch_us + (config_.cluster_size() > 1 ? kCost.crowded_cluster_us : 0);
 
     // Only the last epilogue is bare for certain. Others overlap with loading, and with any other team's
     // arithmetic.

@@ -12,6 +12,8 @@ namespace {
 constexpr double kStartUs = 4, kMergeUs = 2.5;
 /// What each piece takes beside its blocks, in clocks: for its queries, and for each row of its output.
 constexpr double kPieceClocks = 2000, kPieceClocksPerRow = 20;
+/// The same in blocks, with the trips to memory before a piece's first keys arrive.
+constexpr std::uint32_t kSequenceBlocks = 3;
 /// The rate of L2 over that of memory.
 constexpr double kL2Speed = 1.6;
 
@@ -85,7 +87,7 @@ Workload share_out(const MlaProblem& problem, const Hardware& hardware, const De
                    .capacity = static_cast<std::uint32_t>(problem.capacity()),
                    .parts = static_cast<std::uint32_t>(parts),
                    .splits = static_cast<std::uint32_t>(may_cut ? splits : 1),
-                   .sequence_cost = 1,
+                   .sequence_cost = kSequenceBlocks,
                    .splitting_cost = static_cast<std::uint32_t>(
                        (kMergeUs + 2 * real(parts) * piece_us(problem, hardware)) / block_us / 2),
                    .piece_cost = static_cast<float>(piece_us(problem, hardware) / block_us)};
