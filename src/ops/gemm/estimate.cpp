@@ -194,8 +194,9 @@ class Estimator {
   [[nodiscard]] double portable_arithmetic() const {
     const double rows = design_.fragment_rows;
     const double columns = design_.fragment_columns;
-    double slots = kCost.stage_slots;
-    if (config_.engine == Engine::mma) {
+    const bool is_mma = config_.engine == Engine::mma;
+    double slots = is_mma ? kCost.stage_slots : kCost.simt_stage_slots;
+    if (is_mma) {
       constexpr int kSteps = 4;
       const double products = problem_.math == Math::tf32x3 ? 3 : 1;
       const double peak = 2 * 16 * 8 * 16 * kSchedulersPerSm / hardware_.tensor_flops;
@@ -209,7 +210,9 @@ class Estimator {
       const double fmas = design_.thread_sums() * 256 / hardware_.simt_flops;
       const double depth =
           real(round_up(extents_.depth, 8)) / real(std::max<std::int64_t>(work_.depth_blocks, 1));
-      slots += depth * (fmas * (across ? kCost.fma_across_slots : kCost.fma_along_slots) +
+      slots += depth * (fmas * (across                                              ? kCost.fma_across_slots
+                                : design_.right.form.layout == Layout::column_major ? kCost.fma_mixed_slots
+                                                                                    : kCost.fma_along_slots) +
                         (left_loads + right_loads) * kCost.operand_load_slots);
     }
     double waiting = 0;
@@ -224,8 +227,11 @@ class Estimator {
       if (!asynchronous) waiting += std::ceil(chunks / (strided ? 2 : 4)) * kCost.blocking_load_latency;
     }
     const double warps = std::ceil(units_per_sm_ * design_.warps_per_tile / kSchedulersPerSm);
-    const double issuing = stages_ * slots + items_ * kCost.tile_slots;
-    return overlapped(issuing * (warps + kCost.lone_warp_stall), issuing + stages_ * waiting);
+    const double issuing =
+        stages_ * slots +
+        items_ * (kCost.tile_slots + (is_mma ? 0 : design_.thread_sums() * kCost.hand_over_slots));
+    return overlapped(issuing * (warps + (is_mma ? kCost.lone_warp_stall : kCost.lone_simt_stall)),
+                      issuing + stages_ * waiting);
   }
 
   /// The lines of a stage that its block asks L2 for.
