@@ -37,9 +37,9 @@ std::vector<GemmProblem> sample_line(const GemmProblem& family) {
   std::vector<GemmProblem> samples;
   GemmProblem sample = family;
   std::int32_t& open = !family.specialize.m ? sample.m : !family.specialize.n ? sample.n : sample.k;
-  for (const std::int32_t size :
-       {1,   16,  32,   48,   64,   96,   128,  144,  192,  256,  272,  320,  384,  448,  512,  576,  640,
-        768, 896, 1024, 1152, 1280, 1536, 1792, 2048, 2304, 2560, 3072, 3584, 4096, 4608, 5632, 6656, 8192}) {
+  for (const std::int32_t size : {1,    16,   32,   48,   64,   72,   96,   128,  144,  192,  224,  256,
+                                  272,  320,  384,  448,  512,  576,  640,  768,  896,  1024, 1152, 1280,
+                                  1536, 1792, 2048, 2304, 2560, 3072, 3584, 4096, 4608, 5632, 6656, 8192}) {
     open = size;
     samples.push_back(sample);
   }
@@ -131,9 +131,11 @@ std::optional<std::size_t> best_addition(const std::vector<std::size_t>& menu,
 
 std::vector<Design> select_menu(const GemmProblem& problem, const Hardware& hardware,
                                 const std::vector<Design>& designs) {
-  // Two alignments of a family, with their packing kernels, must stay within 32 kernels.
-  constexpr std::size_t kMaxDesigns = 14;
-  return select_menu(sample_problems(problem), hardware, designs, kMaxDesigns);
+  // A range of sizes may reach two alignments, which with their packing kernels must stay within 32 kernels.
+  const bool has_one_alignment = problem.specialize.n && problem.specialize.k &&
+                                 problem.a.layout == Layout::row_major &&
+                                 problem.out.layout == Layout::row_major;
+  return select_menu(sample_problems(problem), hardware, designs, has_one_alignment ? 16 : 14);
 }
 
 std::vector<Design> select_menu(const std::vector<GemmProblem>& samples, const Hardware& hardware,
