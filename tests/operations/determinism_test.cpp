@@ -78,7 +78,7 @@ class BatchInvariance : public ::testing::TestWithParam<std::pair<DType, Math>> 
     return {};
   }
 
-  const Options options{.runtime = &shared_runtime(), .batch_invariant = true, .math = GetParam().second};
+  Options options{.runtime = &shared_runtime(), .batch_invariant = true, .math = GetParam().second};
 
  private:
   [[nodiscard]] Gemm operation(std::int64_t m, std::int64_t batch, const Tensor& out) const {
@@ -104,6 +104,14 @@ TEST_P(BatchInvariance, GivesARowTheSameBitsInAnyCompany) {
     const std::string config = best_config(swapped);
     ASSERT_EQ(config.empty(), swapped && options.math == Math::tf32x3 && backend_target().capability() >= 80);
     EXPECT_TRUE(ends_as_all_does(product(128, 1, config))) << config;
+  }
+}
+
+TEST_P(BatchInvariance, IsNotNeededForTheSameCallToRepeatItsBits) {
+  options.batch_invariant = false;
+  for (const int m : {1, 2, 17, 33, 128}) {
+    const std::vector<double> first = product(m);
+    for (int run = 0; run < (on_emulator() ? 1 : 100); ++run) ASSERT_TRUE(product(m) == first) << "M = " << m;
   }
 }
 

@@ -240,5 +240,13 @@ TEST_F(LargeDualGemm, WritesOverTwoBillionElements) {
                 .sampled_rows = {0, kMiddle / 2, kMiddle / 2 + 1, kMiddle, kMiddle + 1, kRowCount - 1}}));
 }
 
+using ProductCapture = WithColdCache;
+
+TEST_F(ProductCapture, TakesAFirstCallWithAColdCacheAndThenWithOneOnDisk) {
+  const ProductCase grouped{.m = 69, .batch = 2, .groups = GroupsCase{Grouping::offsets, {9, 69}}};
+  for (const ProductCase& spec : {ProductCase{.dual = DualCase{}}, block_scaled({}), grouped})
+    expect_first_calls_to_replay<ProductTrial>(spec, Data::normal);
+}
+
 }  // namespace
 }  // namespace jitgemm::testing

@@ -123,10 +123,11 @@ TEST_P(Fp8Gemm, ReadsNoBlockScaleWhenKIsZero) {
 
 TEST_P(Fp8Gemm, TakesViewsOfWiderBuffers) {
   const int size = on_emulator() ? 128 : 512;
-  ProductCase spec = block_scaled({.m = size, .n = size, .k = size, .batch = 2, .shares_b = true});
-  spec.a = spec.d = {Storage::Order::rows, size};
-  spec.b = {Storage::Order::columns, size};
-  EXPECT_TRUE(is_right_here(spec));
+  for (const auto operand : {&ProductCase::a, &ProductCase::b, &ProductCase::d}) {
+    ProductCase spec = block_scaled({.m = size, .n = size, .k = size, .batch = 2, .shares_b = true});
+    (spec.*operand).padding = size;
+    EXPECT_TRUE(is_right_here(spec));
+  }
 }
 
 TEST_P(Fp8Gemm, CanLeaveTheWholeSumToTheTensorCores) {
@@ -138,7 +139,7 @@ TEST_P(Fp8Gemm, CanLeaveTheWholeSumToTheTensorCores) {
 
 /// The largest relative error in a product of positive numbers, whose errors all point the same way.
 double error_of_positive_product(std::int64_t size, std::int64_t k, const std::function<double()>& next,
-                                 Options options) {
+                                 Options options, bool has_scales = false) {
   Tensor a(DType::e4m3, {size, k});
   Tensor b(DType::e4m3, {size, k});
   const Tensor out(DType::f32, {size, size});
@@ -146,8 +147,14 @@ double error_of_positive_product(std::int64_t size, std::int64_t k, const std::f
   const std::vector<double> right = b.fill(next);
   options.runtime = &shared_runtime();
   options.specialize = Sizes{};
-  options.batch_invariant = true;  // Splitting K would shorten the sums, and so hide a missing promotion.
-  gemm(a.view(), b.view().transposed(), out.view(), {}, options);
+  Gemm product{a.view(), b.view().transposed(), out.view()};
+  Tensor ones(DType::f32, {size, k / 128});
+  ones.fill([] { return 1; });
+  if (has_scales) {
+    product.a_scale = {ones.view(), {1, 128}};
+    product.b_scale = product.a_scale.transposed();
+  }
+  gemm(product, {}, options);
   const std::vector<double> actual = out.read();
   double worst = 0;
   for (std::int64_t i = 0; i < size * size; ++i) {
@@ -161,10 +168,12 @@ double error_of_positive_product(std::int64_t size, std::int64_t k, const std::f
 }
 
 TEST_P(Fp8Gemm, StaysAccurateHoweverDeepTheSum) {
-  const Options options = here({}).options;
-  EXPECT_EQ(error_of_positive_product(
-                on_emulator() ? 16 : 128, 32768, [] { return 1; }, options),
-            0);
+  Options options = here({}).options;
+  const auto one = [] { return 1; };
+  const int size = on_emulator() ? 16 : 128;
+  EXPECT_EQ(error_of_positive_product(size, 32768, one, options, /*has_scales=*/true), 0);
+  options.batch_invariant = true;  // Splitting K would shorten the sums, and so hide a missing promotion.
+  EXPECT_EQ(error_of_positive_product(size, 32768, one, options), 0);
 
   std::mt19937 random(1);  // NOLINT(cert-msc32-c,cert-msc51-cpp)
   const auto positive = [&] { return std::uniform_real_distribution()(random); };

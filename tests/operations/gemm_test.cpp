@@ -193,5 +193,14 @@ TEST(BatchedGemm, TakesFourAxesThatCannotBeMerged) {
   }
 }
 
+TEST(Gemm, SharesAMatrixWhoseBatchStrideIsZero) {
+  const GemmTrial trial({.batch = {2}, .b_batch = Dims{1}}, Data::integers);
+  Gemm call = trial.operation();
+  call.b.shape[0] = 2;
+  call.b.strides[0] = 0;
+  gemm(call, {}, trial.options());
+  EXPECT_TRUE(trial.verify());
+}
+
 }  // namespace
 }  // namespace jitgemm::testing

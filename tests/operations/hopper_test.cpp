@@ -52,6 +52,26 @@ TEST_P(HopperSplit, AddsUpEveryPartOfTheDepth) {
   }
 }
 
+TEST_P(HopperSplit, NeverReadsCWhenBetaIsZeroAndAddsToItInPlace) {
+  Options options = pinned(GetParam());
+  options.specialize = Sizes{};
+  EXPECT_TRUE(is_correct({.m = 1,
+                          .n = 32,
+                          .k = 16384,
+                          .alpha = 2,
+                          .beta = 0,
+                          .c = kRows,
+                          .bias = Along::columns,
+                          .options = options}));
+  EXPECT_TRUE(is_correct({.m = 1,
+                          .n = 32,
+                          .k = 16384,
+                          .alpha = 2,
+                          .c_is_out = true,
+                          .bias = Along::columns,
+                          .options = options}));
+}
+
 INSTANTIATE_TEST_SUITE_P(, HopperSplit,
                          ::testing::Values("wgmma-64x32x1-k2", "wgmma-128x64x1-p2x1-k3",
                                            "wgmma-32x32x2-k4-swap", "wgmma-32x32x1-share",

@@ -11,6 +11,7 @@ struct AppendCase {
   int kv_heads = 1, latent = 512, rope = 64, page = 16;
   Storage storage = kRows;
   Options options = {};
+  bool is_captured = false;
 };
 
 constexpr int kPages = 3, kDeadByte = -1;
@@ -71,8 +72,10 @@ std::vector<double> stored_key(const AppendCase& spec, std::vector<double> featu
                                 ? Scalar::on_device(static_cast<const float*>(scale.view().data))
                                 : kCacheScale;
   }
-  spec.options.runtime = &shared_runtime();
-  mla_append(operation, {}, spec.options);
+  if (spec.options.runtime == nullptr) spec.options.runtime = &shared_runtime();
+  const Stream stream;
+  const auto append = [&] { mla_append(operation, {stream.get()}, spec.options); };
+  spec.is_captured ? Graph(stream, append).launch(stream) : append();
 
   const std::vector<double> written = cache.read();
   if (const auto [got, right] = std::ranges::mismatch(written, expected); got != written.end())
@@ -104,6 +107,16 @@ INSTANTIATE_TEST_SUITE_P(, MlaAppendTo,
                          [](const auto& test) {
                            return kFormatNames.at(static_cast<std::size_t>(test.param));
                          });
+
+using MlaAppendCapture = WithColdCache;
+
+TEST_F(MlaAppendCapture, TakesAFirstCallWithAColdCacheAndThenWithOneOnDisk) {
+  for (const bool on_disk : {false, true}) {
+    Runtime runtime(settings);
+    EXPECT_TRUE(appends_rightly({.options = {.runtime = &runtime}, .is_captured = true}));
+    EXPECT_EQ(runtime.statistics().compiles == 0, on_disk);
+  }
+}
 
 }  // namespace
 }  // namespace jitgemm::testing

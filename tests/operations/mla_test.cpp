@@ -58,7 +58,13 @@ TEST_P(Mla, GivesEmptySequencesZerosAsLengthsChangeBetweenReplays) {
       EXPECT_TRUE(trial.verify()) << lengths.front();
     }
   }
-  EXPECT_TRUE(is_right_here({.lengths = {0, 1, 64, 65, 0}}));
+  // Here the entries of the table beyond each length are -1 or wild too.
+  for (MlaCase spec : formats()) {
+    for (const std::vector<int>& lengths : {std::vector{0, 1, 64, 65, 0}, {0, 0, 0, 0, 0}}) {
+      spec.lengths = lengths;
+      EXPECT_TRUE(is_right_here(spec));
+    }
+  }
 }
 
 TEST_P(Mla, IsNotChangedByDeadSlots) {

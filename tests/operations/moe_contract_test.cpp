@@ -60,20 +60,7 @@ TEST(MoeCall, GivesATokenTheSameBitsInAnyCompanyIfAsked) {
 using MoeCapture = WithColdCache;
 
 TEST_F(MoeCapture, TakesAFirstCallWithAColdCacheAndThenWithOneOnDisk) {
-  for (const bool on_disk : {false, true}) {
-    Runtime runtime(settings);
-    const Stream stream;
-    const MoeTrial trial({.options = {.runtime = &runtime}});
-    const Graph graph(stream, [&] { trial.run({stream.get()}); });
-    EXPECT_EQ(runtime.statistics().compiles == 0, on_disk);
-    EXPECT_TRUE(std::isnan(trial.out().read().front())) << "capturing ran a kernel";
-    graph.launch(stream);
-    EXPECT_TRUE(trial.verify());
-    const std::vector<double> replayed = trial.out().read();
-    trial.out().poison();
-    trial.run();
-    EXPECT_TRUE(trial.out().read() == replayed);
-  }
+  expect_first_calls_to_replay<MoeTrial>(MoeCase{});
 }
 
 TEST_F(MoeCapture, SurvivesAMissOnAnotherThread) {

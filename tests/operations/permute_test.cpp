@@ -67,18 +67,20 @@ TEST(PermuteWeights, RunsFromItsJsonForm) {
 
 using PermuteCapture = WithColdCache;
 
-TEST_F(PermuteCapture, TakesAFirstCall) {
-  Runtime runtime(settings);
-  const Stream stream;
-  Tensor plain(DType::bf16, {2, 32, 40});
-  const Tensor packed(DType::bf16, {2, 32, 40});
-  const Graph graph(stream, [&] {
-    permute_weights({plain.view(), packed.view()}, {stream.get()}, {.runtime = &runtime});
-  });
-  EXPECT_GT(runtime.statistics().compiles, 0U);
-  const std::vector<double> values = fill_at_random(plain);
-  graph.launch(stream);
-  EXPECT_TRUE(packed.read() == permuted(values, 40, DType::bf16, WeightOrder::permuted_16));
+TEST_F(PermuteCapture, TakesAFirstCallWithAColdCacheAndThenWithOneOnDisk) {
+  for (const bool on_disk : {false, true}) {
+    Runtime runtime(settings);
+    const Stream stream;
+    Tensor plain(DType::bf16, {2, 32, 40});
+    const Tensor packed(DType::bf16, {2, 32, 40});
+    const Graph graph(stream, [&] {
+      permute_weights({plain.view(), packed.view()}, {stream.get()}, {.runtime = &runtime});
+    });
+    EXPECT_EQ(runtime.statistics().compiles == 0, on_disk);
+    const std::vector<double> values = fill_at_random(plain);
+    graph.launch(stream);
+    EXPECT_TRUE(packed.read() == permuted(values, 40, DType::bf16, WeightOrder::permuted_16));
+  }
 }
 
 TEST(PermuteWeights, LaunchesNothingForNoExperts) {

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <limits>
 
+#include "operations/contract.hpp"
 #include "operations/fixtures.hpp"
 #include "operations/quantize_case.hpp"
 #include "operations/seeds.hpp"
@@ -205,6 +206,12 @@ TEST_P(RandomQuantize, IsExact) {
 }
 
 INSTANTIATE_TEST_SUITE_P(, RandomQuantize, ::testing::Range(0, kSeeds.shards));
+
+using QuantizeCapture = WithColdCache;
+
+TEST_F(QuantizeCapture, TakesAFirstCallWithAColdCacheAndThenWithOneOnDisk) {
+  expect_first_calls_to_replay<QuantizeTrial>(QuantizeCase{.shape = {40, 256}, .scaling = Extent::tensor});
+}
 
 }  // namespace
 }  // namespace jitgemm::testing

@@ -238,15 +238,17 @@ TEST(Route, RunsFromItsJsonForm) {
 
 using RouteCapture = WithColdCache;
 
-TEST_F(RouteCapture, TakesAFirstCall) {
-  Runtime runtime(settings);
-  const Stream stream;
-  const RouteTrial trial({});
-  const Graph graph(stream, [&] { route(trial.operation, {stream.get()}, {.runtime = &runtime}); });
-  EXPECT_GT(runtime.statistics().compiles, 0U);
-  trial.ids.poison();
-  graph.launch(stream);
-  trial.check();
+TEST_F(RouteCapture, TakesAFirstCallWithAColdCacheAndThenWithOneOnDisk) {
+  for (const bool on_disk : {false, true}) {
+    Runtime runtime(settings);
+    const Stream stream;
+    const RouteTrial trial({});
+    const Graph graph(stream, [&] { route(trial.operation, {stream.get()}, {.runtime = &runtime}); });
+    EXPECT_EQ(runtime.statistics().compiles == 0, on_disk);
+    trial.ids.poison();
+    graph.launch(stream);
+    trial.check();
+  }
 }
 
 TEST(Route, LaunchesNothingForNoTokens) {

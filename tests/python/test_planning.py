@@ -68,3 +68,32 @@ def test_results_show_what_they_hold():
     planned = jitgemm.plan({"m": 16, "n": 64, "k": 64}, "h100")
     assert repr(planned).endswith(f"config={planned.config!r})")
     assert repr(jitgemm.statistics()).startswith("Statistics(compiles=")
+
+
+@pytest.mark.parametrize("is_named", [False, True])
+def test_works_without_a_home(tmp_path, is_named):
+    script = f"""
+import os
+for name in ("HOME", "XDG_CACHE_HOME", "JITGEMM_CACHE_DIR"):
+    os.environ.pop(name, None)
+if {is_named}:
+    os.environ["JITGEMM_CACHE_DIR"] = {str(tmp_path)!r}
+import jitgemm, torch
+x = torch.ones(64, 64, dtype=torch.bfloat16, device={DEVICE!r})
+print(jitgemm.gemm(x, x.T)[0, 0].item())
+"""
+    assert python("-c", script).split() == ["64.0"]
+    assert any(tmp_path.rglob("*.entry")) == is_named
+
+
+def test_a_child_forked_after_prewarming_can_use_the_gpu():
+    script = f"""
+import os, jitgemm, torch
+assert jitgemm.__version__
+jitgemm.prewarm([{PROBLEM}], "h100")
+if os.fork() == 0:
+    x = torch.ones(64, 64, dtype=torch.bfloat16, device={DEVICE!r})
+    os._exit(int(jitgemm.gemm(x, x.T)[0, 0].item()))
+print(os.waitstatus_to_exitcode(os.wait()[1]))
+"""
+    assert python("-c", script).split() == ["64"]
