@@ -104,7 +104,8 @@ class HopperGemm {
   // kernel hangs: the assembler does not check that.
   static constexpr bool kMovesRegisters = Config::kConsumers > 1;
   static constexpr int kFirstRegisters = 512 / (Config::kConsumers + 1) / 8 * 8;
-  static constexpr int kProducerRegisters = kLoadsByThreads           ? 56
+  static constexpr int kProducerRegisters = kLoadsByThreads
+                                                ? (Config::kConsumers == 3 && sizeof(Element) == 2 ? 80 : 56)
                                             : Config::kConsumers == 3 ? 32
                                             : Sums::kValues > 192     ? 24
                                                                       : 40;

@@ -32,8 +32,9 @@ target_sources(jitgemm_objects PRIVATE
   gemm/problem.cpp
   gemm/rules.cpp
   gemm/slots.cpp
-  gemm/split.cpp
+  gemm/split_branches.cpp
   gemm/strides.cpp
+  gemm/workspace.cpp
 )
 add_subdirectory(json)
 add_subdirectory(mla)

@@ -23,17 +23,17 @@ constexpr double kMib = 1024.0 * 1024.0;
 // The H100's figures are measured. The others come from data sheets, with nine tenths of the memory
 // bandwidth, and for Blackwell with the rate of mma.sync rather than that of its newer instructions.
 constexpr std::array<KnownGpu, 11> kKnownGpus{{
-    {"h100", {90, 132, 228 * kKib, 1650, 4096, 256, 3.15e6, 50 * kMib}},
-    {"h100-pcie", {90, 114, 228 * kKib, 1400, 4096, 256, 1.85e6, 50 * kMib}},
-    {"h200", {90, 132, 228 * kKib, 1650, 4096, 256, 3.15e6, 50 * kMib}},  // The same target as an H100.
-    {"h20", {90, 78, 228 * kKib, 1830, 1024, 256, 3.6e6, 60 * kMib}},
-    {"a100", {80, 108, 164 * kKib, 1350, 2048, 128, 1.8e6, 40 * kMib}},
-    {"a10", {86, 72, 100 * kKib, 1400, 1024, 256, 0.54e6, 6 * kMib}},
-    {"l40s", {89, 142, 100 * kKib, 2100, 1024, 256, 0.78e6, 96 * kMib}},
-    {"t4", {75, 40, 64 * kKib, 1100, 1024, 128, 0.29e6, 4 * kMib}},
-    {"v100", {70, 80, 96 * kKib, 1450, 1024, 128, 0.81e6, 6 * kMib}},
-    {"b200", {100, 148, 228 * kKib, 1800, 2048, 256, 7.2e6, 126 * kMib}},
-    {"rtx5090", {120, 170, 100 * kKib, 2400, 512, 256, 1.6e6, 96 * kMib}},
+    {"h100", {90, 132, 1650, 4096, 256, 3.15e6, 50 * kMib}},
+    {"h100-pcie", {90, 114, 1400, 4096, 256, 1.85e6, 50 * kMib}},
+    {"h200", {90, 132, 1650, 4096, 256, 3.15e6, 50 * kMib}},  // The same target as an H100.
+    {"h20", {90, 78, 1830, 1024, 256, 3.6e6, 60 * kMib}},
+    {"a100", {80, 108, 1350, 2048, 128, 1.8e6, 40 * kMib}},
+    {"a10", {86, 72, 1400, 1024, 256, 0.54e6, 6 * kMib}},
+    {"l40s", {89, 142, 2100, 1024, 256, 0.78e6, 96 * kMib}},
+    {"t4", {75, 40, 1100, 1024, 128, 0.29e6, 4 * kMib}},
+    {"v100", {70, 80, 1450, 1024, 128, 0.81e6, 6 * kMib}},
+    {"b200", {100, 148, 1800, 2048, 256, 7.2e6, 126 * kMib}},
+    {"rtx5090", {120, 170, 2400, 512, 256, 1.6e6, 96 * kMib}},
 }};
 
 constexpr int kOldestCapability = 70;
@@ -104,14 +104,14 @@ std::string Target::architecture() const {
 
 std::string Target::to_string() const { return fmt::format("{}:{}", architecture(), sms_); }
 
-ops::Hardware ops::Hardware::of(const Target& target) {
+ops::Hardware ops::Hardware::of(const Target& target, int max_sms) {
   const auto distance = [&](const KnownGpu& gpu) {
     return std::pair{std::abs(gpu.hardware.capability - target.capability()),
                      std::abs(gpu.hardware.sms - target.sms())};
   };
   Hardware hardware = std::ranges::min(kKnownGpus, {}, distance).hardware;
   hardware.capability = target.capability();
-  hardware.sms = target.sms();
+  hardware.sms = max_sms > 0 ? std::min(target.sms(), max_sms) : target.sms();
   hardware.shared_bytes_per_sm = jitgemm::shared_bytes_per_sm(target.capability());
   return hardware;
 }

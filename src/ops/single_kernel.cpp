@@ -1,6 +1,7 @@
 #include "ops/single_kernel.hpp"
 
 #include "base/error.hpp"
+#include "ops/checks.hpp"
 #include "ops/views.hpp"
 #include "params/view.cuh"
 
@@ -8,7 +9,7 @@ namespace jitgemm::ops {
 
 LaunchChoices LaunchChoices::of(const Options& options) {
   check_config(options.config);
-  if (options.max_sms < 0) refuse("max_sms is {}, but must be positive, or 0 for all", options.max_sms);
+  check_max_sms(options.max_sms);
   return {options.max_sms, options.dependent_launch ? 1 : 0};
 }
 

@@ -7,16 +7,15 @@
 #include <jitgemm/plan.hpp>
 
 #include "base/bounded_list.hpp"
-#include "base/error.hpp"
 #include "ops/gemm/custom.hpp"
 #include "ops/gemm/plan.hpp"
 #include "ops/gemm/slots.hpp"
-#include "runtime/memo.hpp"
+#include "runtime/call.hpp"
 
 namespace jitgemm {
 namespace {
 
-using ops::gemm::Call, ops::gemm::Role, ops::gemm::Slot, ops::gemm::Slots;
+using ops::gemm::Call, ops::gemm::GemmPlan, ops::gemm::Role, ops::gemm::Slot, ops::gemm::Slots;
 
 const CustomEpilogue& custom_of(const Gemm& operation) { return operation.epilogue.custom; }
 const CustomEpilogue& custom_of(const GroupedGemm& operation) { return operation.epilogue.custom; }
@@ -64,37 +63,20 @@ Problem problem_of(const Call& call, const CustomEpilogue& custom) {
   return Problem(ops::gemm::make_problem(ops::gemm::with_text(call.problem, custom)));
 }
 
-void launch_call(const runtime::Plan& plan, const runtime::Site& site, const Call& call,
-                 const Launch& launch) {
-  plan.run(site, launch.workspace, [&](const ops::Scratch& scratch, ops::Steps& steps) {
-    static_cast<const ops::gemm::GemmPlan&>(*plan.operation).bind(call, scratch, steps);
-  });
-}
-
-void plan_and_run(const Call& call, const CustomEpilogue& custom, const Launch& launch,
-                  const Options& options) {
-  if (call.problem.is_empty()) return;
-  runtime::State& state = runtime::state_of(options.runtime);
-  const runtime::Site site(state.services().driver(), launch.stream, Pointers(call, custom, launch).all());
-  const runtime::Plan& plan = runtime::PlanMemo<ops::gemm::ProblemKey>::find(
-      state, site, call.problem, [&] { return problem_of(call, custom); });
-  launch_call(plan, site, call, launch);
+template <class Operation>
+void plan_and_run(const Operation& operation, const Launch& launch, const Options& options) {
+  const Call call = ops::gemm::analyze(operation, options);
+  const auto pose = [&](const Call& posed) { return problem_of(posed, custom_of(operation)); };
+  runtime::plan_and_run<GemmPlan, ops::gemm::GemmKey>(
+      call, Pointers(call, custom_of(operation), launch).all(), pose, launch, options);
 }
 
 template <class Operation>
 void run_planned(const runtime::Plan& plan, const Operation& operation, const Launch& launch) {
-  const ops::gemm::GemmProblem* planned = ops::gemm::as_gemm(plan.problem.definition());
-  if (planned == nullptr) refuse("the plan is for {}, which is not a gemm", plan.problem.to_json());
-  Call call = ops::gemm::analyze(operation, {});
-  call.problem.take_options_from(*planned);
-  if (call.problem != *planned) {
-    refuse("the operation poses {}, but the plan is for {}; plan its own problem",
-           problem_of(call, custom_of(operation)).to_json(), plan.problem.to_json());
-  }
-  if (call.problem.is_empty()) return;
-  const runtime::Site site(plan.services->driver(), launch.stream,
-                           Pointers(call, custom_of(operation), launch).all());
-  launch_call(plan, site, call, launch);
+  const Call call = ops::gemm::analyze(operation, {});
+  const auto pose = [&](const Call& posed) { return problem_of(posed, custom_of(operation)); };
+  runtime::run_planned<GemmPlan>(plan, ops::gemm::as_gemm(plan.problem.definition()), call,
+                                 Pointers(call, custom_of(operation), launch).all(), pose, launch);
 }
 
 }  // namespace
@@ -112,7 +94,7 @@ Problem problem(const DualGemm& operation, const Options& options) {
 }
 
 void gemm(const Gemm& operation, const Launch& launch, const Options& options) {
-  plan_and_run(ops::gemm::analyze(operation, options), custom_of(operation), launch, options);
+  plan_and_run(operation, launch, options);
 }
 
 void gemm(const Input& a, const Input& b, const Output& out, const Launch& launch, const Options& options) {
@@ -120,11 +102,11 @@ void gemm(const Input& a, const Input& b, const Output& out, const Launch& launc
 }
 
 void grouped_gemm(const GroupedGemm& operation, const Launch& launch, const Options& options) {
-  plan_and_run(ops::gemm::analyze(operation, options), custom_of(operation), launch, options);
+  plan_and_run(operation, launch, options);
 }
 
 void dual_gemm(const DualGemm& operation, const Launch& launch, const Options& options) {
-  plan_and_run(ops::gemm::analyze(operation, options), custom_of(operation), launch, options);
+  plan_and_run(operation, launch, options);
 }
 
 void Plan::run(const Gemm& operation, const Launch& launch) const { run_planned(*state_, operation, launch); }

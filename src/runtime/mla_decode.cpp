@@ -4,14 +4,14 @@
 #include <jitgemm/mla.hpp>
 #include <jitgemm/plan.hpp>
 
-#include "base/error.hpp"
 #include "ops/mla/plan.hpp"
-#include "runtime/memo.hpp"
+#include "runtime/call.hpp"
 
 namespace jitgemm {
 namespace {
 
 using ops::mla::Call;
+using ops::mla::MlaPlan;
 using ops::mla::MlaProblem;
 
 auto pointers_of(const Call& call, const Launch& launch) {
@@ -29,40 +29,23 @@ auto pointers_of(const Call& call, const Launch& launch) {
        {"the workspace", launch.workspace.data}});
 }
 
-void run_call(const runtime::Plan& plan, const runtime::Site& site, const Call& call, const Launch& launch) {
-  plan.run(site, launch.workspace, [&](const ops::Scratch& scratch, ops::Steps& steps) {
-    static_cast<const ops::mla::MlaPlan&>(*plan.operation).bind(call, scratch, steps);
-  });
-}
+Problem pose(const Call& call) { return Problem(ops::mla::make_problem(call.problem)); }
 
 }  // namespace
 
 Problem problem(const MlaDecode& operation, const Options& options) {
-  return Problem(ops::mla::make_problem(ops::mla::analyze(operation, options).problem));
+  return pose(ops::mla::analyze(operation, options));
 }
 
 void mla_decode(const MlaDecode& operation, const Launch& launch, const Options& options) {
   const Call call = ops::mla::analyze(operation, options);
-  if (call.problem.is_empty()) return;
-  runtime::State& state = runtime::state_of(options.runtime);
-  const runtime::Site site(state.services().driver(), launch.stream, pointers_of(call, launch));
-  const runtime::Plan& plan = runtime::PlanMemo<MlaProblem>::find(
-      state, site, call.problem, [&] { return Problem(ops::mla::make_problem(call.problem)); });
-  run_call(plan, site, call, launch);
+  runtime::plan_and_run<MlaPlan, MlaProblem>(call, pointers_of(call, launch), pose, launch, options);
 }
 
 void Plan::run(const MlaDecode& operation, const Launch& launch) const {
-  const MlaProblem* planned = ops::mla::as_mla(state_->problem.definition());
-  if (planned == nullptr) refuse("the plan is for {}, which is not attention", state_->problem.to_json());
-  Call call = ops::mla::analyze(operation, {});
-  call.problem.take_options_from(*planned);
-  if (call.problem != *planned) {
-    refuse("the operation poses {}, but the plan is for {}; plan its own problem", call.problem.to_json(),
-           state_->problem.to_json());
-  }
-  if (call.problem.is_empty()) return;
-  const runtime::Site site(state_->services->driver(), launch.stream, pointers_of(call, launch));
-  run_call(*state_, site, call, launch);
+  const Call call = ops::mla::analyze(operation, {});
+  runtime::run_planned<MlaPlan>(*state_, ops::mla::as_mla(state_->problem.definition()), call,
+                                pointers_of(call, launch), pose, launch);
 }
 
 }  // namespace jitgemm

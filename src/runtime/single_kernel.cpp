@@ -6,11 +6,10 @@
 #include <jitgemm/plan.hpp>
 #include <jitgemm/route.hpp>
 
-#include "base/error.hpp"
 #include "ops/mla/append_plan.hpp"
 #include "ops/permute/plan.hpp"
 #include "ops/route/plan.hpp"
-#include "runtime/memo.hpp"
+#include "runtime/call.hpp"
 
 namespace jitgemm {
 namespace {
@@ -46,33 +45,16 @@ Problem problem_of(const Call& call) {
 }
 
 template <class ItsPlan, class Call>
-void queue(const runtime::Plan& plan, const runtime::Site& site, const Call& call) {
-  plan.run(site, {}, [&](const ops::Scratch& /*scratch*/, ops::Steps& steps) {
-    static_cast<const ItsPlan&>(*plan.operation).bind(call, steps);
-  });
-}
-
-template <class ItsPlan, class Call>
 void plan_and_run(const Call& call, const Launch& launch, const Options& options) {
-  if (call.problem.is_empty()) return;
-  runtime::State& state = runtime::state_of(options.runtime);
-  const runtime::Site site(state.services().driver(), launch.stream, pointers_of(call));
-  const runtime::Plan& plan = runtime::PlanMemo<typename ItsPlan::Definition>::find(
-      state, site, call.problem, [&] { return problem_of<ItsPlan>(call); });
-  queue<ItsPlan>(plan, site, call);
+  runtime::plan_and_run<ItsPlan, decltype(call.problem)>(call, pointers_of(call), problem_of<ItsPlan, Call>,
+                                                         launch, options);
 }
 
 template <class ItsPlan, class Call>
-void run_planned(const runtime::Plan& plan, Call call, const Launch& launch) {
+void run_planned(const runtime::Plan& plan, const Call& call, const Launch& launch) {
   const auto* planned = dynamic_cast<const SingleKernelProblem<ItsPlan>*>(&plan.problem.definition());
-  if (planned != nullptr) call.problem.launch = planned->definition().launch;
-  if (planned == nullptr || call.problem != planned->definition()) {
-    refuse("the operation poses {}, but the plan is for {}; plan its own problem", call.problem.to_json(),
-           plan.problem.to_json());
-  }
-  if (call.problem.is_empty()) return;
-  const runtime::Site site(plan.services->driver(), launch.stream, pointers_of(call));
-  queue<ItsPlan>(plan, site, call);
+  runtime::run_planned<ItsPlan>(plan, planned != nullptr ? &planned->definition() : nullptr, call,
+                                pointers_of(call), problem_of<ItsPlan, Call>, launch);
 }
 
 }  // namespace

@@ -243,6 +243,12 @@ TEST_F(BenchOnDevice, TheCheckCatchesAWrongScaleGroupOrFunction) {
                       R"("alignment": 1)"));
   EXPECT_TRUE(catches(R"("op": "dual_gemm", "k": 64)", R"("activation": "silu")", R"("activation": "gelu")"));
   EXPECT_TRUE(catches(R"("k": 64, "inputs": "x")", R"("epilogue": "acc + x")", R"("epilogue": "acc - x")"));
+  const std::string named_bias = R"("k": 64, "inputs": "bias")";
+  EXPECT_TRUE(catches(named_bias, R"("epilogue": "acc + bias")", R"("epilogue": "acc - bias")"));
+  EXPECT_FALSE(catches(named_bias, R"("epilogue": "acc + bias")", R"("epilogue": "bias + acc")"));
+  const std::string depth =
+      R"("op": "grouped_gemm", "mode": "depth", "groups": 2, "rows": 200, "dtype": "e4m3")";
+  EXPECT_FALSE(catches(depth, R"("scaling": "block")", R"("scaling": "block")"));
   EXPECT_TRUE(catches(R"("op": "quantize")", R"("power_of_two": false)", R"("power_of_two": true)"));
 }
 

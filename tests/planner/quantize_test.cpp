@@ -70,7 +70,7 @@ TEST(QuantizePlans, RefuseAConfigThatDoesNotFit) {
 
 TEST(QuantizePlans, RefuseAnotherProblem) {
   EXPECT_THAT(refusal_of([] { plan_for(R"({"m": 8, "n": 8, "k": 8})").run(by_blocks()); }),
-              HasSubstr("not a quantisation"));
+              HasSubstr("plan its own problem"));
   EXPECT_THAT(refusal_of([] { plan_for(R"({"op": "quantize", "m": 6, "n": 300})").run(by_blocks()); }),
               HasSubstr("plan its own problem"));
 }

@@ -176,7 +176,7 @@ TEST_F(Moe, APlanRunsOnlyItsOwnProblem) {
   EXPECT_THAT(refusal_of([&] { plan_for("{" + layer(R"("activation": "gelu")") + "}").run(call); }),
               HasSubstr("plan its own problem"));
   EXPECT_THAT(refusal_of([&] { plan_for(R"({"m": 8, "n": 8, "k": 8})").run(call); }),
-              HasSubstr("not a mixture-of-experts layer"));
+              HasSubstr("plan its own problem"));
 }
 
 TEST(MoeJson, RefusesWhatNoCallCouldPose) {
@@ -224,13 +224,13 @@ TEST(MoeJson, EveryKeySurvivesARoundTrip) {
                            R"("engine": "mma")",
                            R"("max_sms": 3)",
                            R"("batch_invariant": true)",
-                           R"("constant_weights": true)",
                            R"("dependent_launch": false)"}) {
     const Problem first = Problem::parse("{" + layer(keys) + "}");
     const Problem second = Problem::parse(first.to_json());
     EXPECT_NE(first.to_json(), plain) << keys;
     EXPECT_TRUE(*ops::moe::as_moe(first.definition()) == *ops::moe::as_moe(second.definition())) << keys;
   }
+  EXPECT_EQ(Problem::parse("{" + layer(R"("constant_weights": true)") + "}").to_json(), plain);
 }
 
 }  // namespace

@@ -49,7 +49,7 @@ std::int64_t count_groups(const GroupedGemm& operation) {
   refuse("{} is not a value of jitgemm::Grouping", static_cast<int>(operation.grouping));
 }
 
-Groups checked_groups(const CheckedView& groups, const ProblemKey& problem) {
+Groups checked_groups(const CheckedView& groups, const GemmKey& problem) {
   if (groups.dtype != DType::i32) refuse("groups is {}, but must be i32", name_of(groups.dtype));
   const std::int64_t size = groups.size(0);
   const auto require = [&](bool holds, const char* what, std::int64_t count) {
@@ -71,7 +71,7 @@ Groups checked_groups(const CheckedView& groups, const ProblemKey& problem) {
 
 /// Block scales lie as their operand does, so where the groups share one they share its scales.
 void refuse_block_scales_for_each_group(const Call& call) {
-  const ProblemKey& problem = call.problem;
+  const GemmKey& problem = call.problem;
   const auto check = [](const char* operand, const Form& form, const View& view) {
     if (form.layout == Layout::blocks && view.batch_strides[0] != 0) {
       refuse("{0}_scale has an axis for the groups, but {0} has none; give its blocks two axes", operand);

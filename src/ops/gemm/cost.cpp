@@ -6,12 +6,10 @@
 #include "base/math.hpp"
 #include "ops/gemm/estimate.hpp"
 #include "ops/gemm/groups.hpp"
-#include "ops/steps.hpp"
+#include "ops/gemm/workspace.hpp"
 #include "params/geometry.cuh"
 
 namespace jitgemm::ops::gemm {
-
-using kernels::kWarpThreads;
 
 std::int64_t max_workers(const GemmProblem& problem, const Hardware& hardware, const Design& design) {
   const Config& config = design.config;
@@ -25,32 +23,7 @@ std::int64_t max_workers(const GemmProblem& problem, const Hardware& hardware, c
   return usable / size;
 }
 
-std::int64_t partial_sum_bytes(const Design& design, std::int64_t workers) {
-  return 2 * workers * design.config.cluster_size() * design.warps_per_tile * kWarpThreads *
-         design.thread_sums() * 4;
-}
-
-std::int64_t packed_pitch(std::int64_t line_bytes) {
-  // The copy engine takes twice as long over a box whose lines straddle those of the cache. Short lines are
-  // not worth the padding.
-  return round_up(line_bytes,
-                  line_bytes > 3 * kernels::kLineBytes ? kernels::kLineBytes : kernels::kChunkBytes);
-}
-
 namespace {
-
-std::int64_t packed_bytes(const Design& design, const Side& side, std::int64_t rows, std::int64_t depth,
-                          std::int64_t matrices) {
-  if (!side.packed) return 0;
-  if (side.gathered_rows > 0) rows = side.gathered_rows;
-  const bool row_major = side.form.layout == Layout::row_major;
-  const std::int64_t pitch = packed_pitch((row_major ? depth : rows) * design.element_bytes);
-  return round_up(matrices * (row_major ? rows : depth) * pitch,
-                  static_cast<std::int64_t>(kWorkspaceAlignment));
-}
-
-/// What stays in L2 for certain.
-double cacheable_bytes(const Hardware& hardware) { return hardware.l2_bytes / 3; }
 
 double line_bytes(const Design& design, const Workload& work) {
   return static_cast<double>(work.depth_blocks + 1) * design.config.slabs * kernels::kLineBytes;
@@ -61,7 +34,7 @@ double line_bytes(const Design& design, const Workload& work) {
 double best_band_height(const Hardware& hardware, const Design& design, const Workload& work, double down,
                         double across) {
   const double square = std::sqrt(static_cast<double>(work.workers) * across / down);
-  return std::max({square, cacheable_bytes(hardware) / (down * line_bytes(design, work)), 1.0});
+  return std::max({square, hardware.cacheable_bytes() / (down * line_bytes(design, work)), 1.0});
 }
 
 std::int64_t band_height(const Hardware& hardware, const Design& design, const Workload& work) {
@@ -71,9 +44,9 @@ std::int64_t band_height(const Hardware& hardware, const Design& design, const W
   // Neighbouring SMs' requests for one line merge on their way to L2. If a cluster already shares right, its
   // neighbours should share left, by running along a row. That needs right to stay in L2 until the next row
   // wants it.
-  const bool right_stays =
-      work.tiles <= work.workers ||
-      static_cast<double>(work.column_tiles) * columns * line_bytes(design, work) < cacheable_bytes(hardware);
+  const bool right_stays = work.tiles <= work.workers ||
+                           static_cast<double>(work.column_tiles) * columns * line_bytes(design, work) <
+                               hardware.cacheable_bytes();
   if (config.cluster_rows > 1 && right_stays) return 1;
   const double height = best_band_height(hardware, design, work, rows, columns);
   const auto bands =
@@ -104,20 +77,6 @@ std::optional<Prediction> predict_for_groups(const GemmProblem& problem, const H
 }
 
 }  // namespace
-
-WorkspaceLayout workspace_layout(const GemmProblem& problem, const Design& design) {
-  const Extents extents = design.extents_of(problem);
-  const auto right_bytes = [&](const Side& side) {
-    return packed_bytes(design, side, extents.columns, extents.depth, extents.right_matrices);
-  };
-  WorkspaceLayout layout{};
-  layout.left = group_table_bytes(problem, design);
-  layout.right =
-      layout.left + packed_bytes(design, design.left, extents.rows, extents.depth, extents.left_matrices);
-  layout.second_right = layout.right + right_bytes(design.right);
-  layout.partial_sums = layout.second_right + right_bytes(design.second_right);
-  return layout;
-}
 
 std::optional<Prediction> predict(const GemmProblem& problem, const Hardware& hardware,
                                   const Design& design) {

@@ -34,20 +34,6 @@ struct Prediction {
 /// can be numbered, or more clusters than can run at once.
 std::optional<Prediction> predict(const GemmProblem& problem, const Hardware& hardware, const Design& design);
 
-/// The bytes from one line of a packed operand to the next.
-std::int64_t packed_pitch(std::int64_t line_bytes);
-
-/// Where things lie in the workspace, which starts with the table of groups if there is one.
-struct WorkspaceLayout {
-  std::int64_t left, right, second_right;  ///< Packed copies.
-  std::int64_t partial_sums;               ///< They come last.
-};
-
-WorkspaceLayout workspace_layout(const GemmProblem& problem, const Design& design);
-
-/// The bytes of the workspace that hold partial sums, if that many workers share tiles.
-std::int64_t partial_sum_bytes(const Design& design, std::int64_t workers);
-
 /// The most workers that run at once.
 std::int64_t max_workers(const GemmProblem& problem, const Hardware& hardware, const Design& design);
 

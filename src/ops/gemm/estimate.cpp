@@ -218,8 +218,7 @@ class Estimator {
     double waiting = 0;
     for (const Side* side : {&design_.left, &design_.right}) {
       const double chunks = real(side->slab_bytes) / kChunkBytes / (design_.warps_per_tile * kWarpThreads);
-      const bool asynchronous =
-          hardware_.has_async_copy() && (side->form.aligned || design_.element_bytes == 4);
+      const bool asynchronous = !side->stored_by_threads;
       const bool strided = side->form.layout == Layout::strided;
       slots +=
           chunks * (asynchronous ? (side->form.aligned ? kCost.aligned_chunk_slots : kCost.word_chunk_slots)
@@ -306,7 +305,7 @@ class Estimator {
 
   [[nodiscard]] double memory_us() const {
     const double bands = std::ceil(real(work_.row_tiles) / real(work_.band_height));
-    const bool right_stays = work_.tiles <= work_.workers || right_bytes() < hardware_.l2_bytes / 3;
+    const bool right_stays = work_.tiles <= work_.workers || right_bytes() < hardware_.cacheable_bytes();
     const double rereads = !right_stays ? (bands - 1) * right_bytes() * real(extents_.batch) : 0;
     const double reads =
         left_bytes() * real(extents_.left_matrices) + right_bytes() * real(extents_.right_matrices);

@@ -64,7 +64,7 @@ Extents typical_extents(const GemmProblem& problem, const Design& design) {
   if (!problem.is_grouped && !problem.routing.picks_experts) return design.extents_of(problem);
   GemmProblem typical;
   // Sizes need no custom text, and copying that would write to a count that threads share.
-  static_cast<ProblemKey&>(typical) = static_cast<const ProblemKey&>(problem);
+  static_cast<GemmKey&>(typical) = static_cast<const GemmKey&>(problem);
   if (problem.routing.picks_experts) {
     typical.b_batch = problem.batch;
     return design.extents_of(typical);

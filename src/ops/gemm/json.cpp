@@ -150,7 +150,7 @@ std::shared_ptr<const Problem> read(const Fields& fields) {
   return make_problem(problem);
 }
 
-bool is_specialized(const Fields& fields, std::string_view size) {
+bool needs_every_value(const Fields& fields, std::string_view size) {
   // These two reach a kernel only through a size that is worked out from them.
   if ((size == "groups" || size == "rows") && !fields.has(grouped_size(fields))) size = grouped_size(fields);
   const Sizes sizes = specialization(fields);
@@ -180,7 +180,7 @@ constexpr JsonForm form_with(std::string_view name, std::span<const Key> keys) {
           .keys = keys,
           .tokens = "m",
           .read = read,
-          .is_specialized = is_specialized,
+          .needs_every_value = needs_every_value,
           .token_dependent_flags = token_dependent_flags,
           .tokens_of = grouped_size};
 }

@@ -71,7 +71,7 @@ inline constexpr auto kGroupKeys = std::to_array<Key>({
     {"m", Kind::optional_size, "the rows of all groups; if masked or depth, of each (default: from rows)"},
     {"n", Kind::size, "the columns of B and of the output"},
     {"k", Kind::optional_size, "the length of each sum; if depth, of all together (default: from rows)"},
-    {"alignment", Kind::count, "each group starts on a multiple of this (default 128 if contiguous, else 1)"}});
+    {"alignment", Kind::count, "each group starts on a multiple of this (default 128 if contiguous, or for depth with block scales; else 1)"}});
 
 inline constexpr auto kOperandKeys = std::to_array<Key>({
     {"dtype", Kind::dtype, "the type of A and B: bf16 (default), f16, f32, i8, e4m3 or e5m2"},
@@ -155,12 +155,12 @@ inline int default_specialization(const Fields& fields) {
   return fields.has("batch") ? 0 : kBitN | kBitK;
 }
 
-inline Activation default_activation(const ProblemKey& problem) {
+inline Activation default_activation(const GemmKey& problem) {
   return problem.is_dual() && problem.custom.text == Digest{} ? Activation::silu : Activation::none;
 }
 
 /// The form of an operand that lies over the output, where its keys say nothing.
-inline Form default_form(const ProblemKey& problem, Role role) {
+inline Form default_form(const GemmKey& problem, Role role) {
   return {is_real(problem.out.dtype) ? problem.out.dtype : DType::bf16,
           role == Role::bias ? Layout::per_column : problem.out.layout};
 }

@@ -6,7 +6,7 @@
 namespace jitgemm::ops::gemm {
 namespace {
 
-const JsonForm& json_form_of(const ProblemKey& problem) {
+const JsonForm& json_form_of(const GemmKey& problem) {
   if (problem.is_grouped) return kGroupedJsonForm;
   return problem.is_dual() ? kDualJsonForm : kJsonForm;
 }

@@ -34,7 +34,7 @@ struct Matrix {
 };
 
 /// The matrix in that slot, or for scales the one that they belong to.
-inline Matrix matrix_of(const ProblemKey& problem, Slot slot) {
+inline Matrix matrix_of(const GemmKey& problem, Slot slot) {
   if (slot.role == Role::a || slot.role == Role::a_scale)
     return {problem.m, problem.k, problem.a_batch, Layout::row_major, false};
   if (slot.role == Role::b || slot.role == Role::b_scale)

@@ -117,7 +117,7 @@ std::optional<std::size_t> best_addition(const std::vector<std::size_t>& menu,
   const auto splits = [&](std::size_t d) { return designs[d].config.cluster_splits > 1; };
   const bool may_split = !std::ranges::all_of(menu, splits);
   std::optional<std::size_t> winner;
-  double winner_gain = kLeastGain;
+  double winner_gain = may_split ? kLeastGain : -1;
   for (std::size_t d = 0; d < designs.size(); ++d) {
     if (splits(d) && !may_split) continue;
     double gain = 0;

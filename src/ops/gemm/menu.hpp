@@ -12,8 +12,8 @@ namespace jitgemm::ops::gemm {
 std::vector<Design> select_menu(const GemmProblem& problem, const Hardware& hardware,
                                 const std::vector<Design>& designs);
 
-/// Picks at most `most`, for a caller that knows better which problems stand for its family. The first can
-/// take any size.
+/// Picks at most `most`, for a caller that knows better which problems stand for its family. One of them
+/// can take any size.
 std::vector<Design> select_menu(const std::vector<GemmProblem>& samples, const Hardware& hardware,
                                 const std::vector<Design>& designs, std::size_t most);
 

@@ -127,7 +127,7 @@ std::string GemmPlan::describe() const {
         "slower:    the second b is not laid out as the kernel reads the first, so it is copied into the "
         "workspace\n";
   if (!problem_.out.aligned)
-    text += "slower:    out has lines that are not 16-byte aligned, so it is stored by the element\n";
+    text += "slower:    out has lines that are not 16-byte aligned, so threads store it\n";
   text += fmt::format(
       "predicted: {:.1f} us = arithmetic {:.1f}, loading {:.1f} and memory {:.1f}, which overlap,\n"
       "           + epilogue {:.1f} + reduction {:.1f} + packing {:.1f} + launch {:.1f}\n",

@@ -6,6 +6,7 @@
 #include "ops/gemm/call.hpp"
 #include "ops/gemm/cost.hpp"
 #include "ops/gemm/formula.hpp"
+#include "ops/gemm/workspace.hpp"
 #include "ops/operation.hpp"
 #include "params/gemm.cuh"
 

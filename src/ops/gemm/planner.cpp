@@ -10,15 +10,9 @@
 namespace jitgemm::ops::gemm {
 namespace {
 
-Hardware hardware_for(const GemmProblem& problem, const Target& target) {
-  Hardware hardware = Hardware::of(target);
-  if (problem.max_sms > 0) hardware.sms = std::min(hardware.sms, problem.max_sms);
-  return hardware;
-}
-
 /// The pinned design, or else every one worth considering. It is never empty.
 std::vector<Design> designs_for(const GemmProblem& problem, const Target& target) {
-  const Hardware hardware = hardware_for(problem, target);
+  const Hardware hardware = Hardware::of(target, problem.max_sms);
   if (const std::string_view pinned = problem.config.text(); !pinned.empty()) {
     const Design design(problem, hardware, Config::parse(pinned));
     if (const char* rule = design.why_illegal(problem, hardware)) {
@@ -61,7 +55,7 @@ std::vector<std::unique_ptr<Plan>> rank(const GemmProblem& problem, const Hardwa
 class GemmMenu final : public Menu {
  public:
   GemmMenu(const GemmProblem& problem, const Target& target)
-      : family_(family_of(problem)), hardware_(hardware_for(problem, target)) {
+      : family_(family_of(problem)), hardware_(Hardware::of(target, problem.max_sms)) {
     if (problem.is_empty()) return;
     designs_ = designs_for(family_, target);
     if (designs_.size() > 1) designs_ = select_menu(family_, hardware_, designs_);
@@ -110,7 +104,7 @@ class GemmOperation final : public Problem {
   [[nodiscard]] std::string family() const override {
     if (problem_.is_empty()) return "gemm, empty";
     const GemmProblem family = family_of(problem_);
-    return "gemm" + bytes_of<ProblemKey>(family);
+    return "gemm" + bytes_of<GemmKey>(family);
   }
 
   [[nodiscard]] std::unique_ptr<Menu> menu(const Target& target) const override {
@@ -120,7 +114,7 @@ class GemmOperation final : public Problem {
   [[nodiscard]] std::vector<std::unique_ptr<Plan>> candidates(const Target& target,
                                                               std::size_t count) const override {
     if (problem_.is_empty()) return {};
-    return rank(problem_, hardware_for(problem_, target), designs_for(problem_, target), count);
+    return rank(problem_, Hardware::of(target, problem_.max_sms), designs_for(problem_, target), count);
   }
 
   [[nodiscard]] std::shared_ptr<const Problem> pinned(const std::string& config) const override {

@@ -45,7 +45,7 @@ void normalize_groups(GemmProblem& problem) {
 
 }  // namespace
 
-void ProblemKey::take_options_from(const ProblemKey& other) {
+void GemmKey::take_options_from(const GemmKey& other) {
   max_sms = other.max_sms;
   math = other.math;
   engine = other.engine;
@@ -57,9 +57,7 @@ void ProblemKey::take_options_from(const ProblemKey& other) {
   config = other.config;
 }
 
-bool ProblemKey::operator==(const ProblemKey& other) const {
-  return std::memcmp(this, &other, sizeof(other)) == 0;
-}
+bool GemmKey::operator==(const GemmKey& other) const { return std::memcmp(this, &other, sizeof(other)) == 0; }
 
 void assume_packed(GemmProblem& problem) {
   if (problem.is_grouped) count_grouped_matrices(problem);
@@ -88,6 +86,18 @@ void check_and_normalize(GemmProblem& problem) {
   if (problem.a.dtype != DType::f32) problem.math = Math::exact;
   problem.fast_accumulation &= is_fp8(problem.a.dtype) && !problem.has_block_scales();
   problem.constant_weights &= problem.dependent_launch;
+}
+
+GemmProblem family_of(const GemmProblem& problem) {
+  GemmProblem family = problem;
+  if (!problem.specialize.m) family.m = 1;
+  if (!problem.specialize.n) family.n = 1;
+  if (!problem.specialize.k) family.k = 1;
+  const bool is_batched = problem.batch > 1 || problem.is_grouped || problem.routing.picks_experts;
+  family.batch = family.a_batch = family.b_batch = is_batched ? 2 : 1;
+  if (problem.is_grouped) family.alignment = family.expected_rows = 1;
+  family.routing.gathered_rows = std::min(problem.routing.gathered_rows, 1);
+  return family;
 }
 
 }  // namespace jitgemm::ops::gemm

@@ -103,7 +103,7 @@ struct Routing {
 };
 
 /// A value with no padding and no pointer, so that its bytes serve as a key.
-struct ProblemKey {
+struct GemmKey {
   /// Under Grouping::ids and offsets, m counts the rows of all the groups. Under depth, so does k.
   std::int32_t m = 0, n = 0, k = 0;
   /// Groups are the one batch axis of a grouped problem, along which whatever they share has a stride of 0.
@@ -147,12 +147,12 @@ struct ProblemKey {
     return a_scale.layout == Layout::blocks || products[0].b_scale.layout == Layout::blocks;
   }
   /// Copies everything that comes from jitgemm::Options.
-  void take_options_from(const ProblemKey& other);
-  bool operator==(const ProblemKey& other) const;
+  void take_options_from(const GemmKey& other);
+  bool operator==(const GemmKey& other) const;
 };
-static_assert(std::has_unique_object_representations_v<ProblemKey>);
+static_assert(std::has_unique_object_representations_v<GemmKey>);
 
-struct GemmProblem : ProblemKey {
+struct GemmProblem : GemmKey {
   /// What `custom.text` is the digest of. Only problems that are planned carry it: a warm call's does not.
   std::shared_ptr<const CustomText> custom_text;
 };
@@ -176,5 +176,8 @@ std::string to_json(const GemmProblem& problem);
 std::shared_ptr<const Problem> make_problem(const GemmProblem& problem);
 /// The reverse, or null for a problem of another operation.
 const GemmProblem* as_gemm(const Problem& problem);
+
+/// The problem with its run-time sizes replaced by constants, which leaves what all of its family share.
+GemmProblem family_of(const GemmProblem& problem);
 
 }  // namespace jitgemm::ops::gemm

@@ -5,6 +5,7 @@
 #include "base/math.hpp"
 #include "ops/gemm/formula.hpp"
 #include "ops/gemm/sequence.hpp"
+#include "ops/views.hpp"
 #include "params/geometry.cuh"
 
 namespace jitgemm::ops::gemm {
@@ -16,12 +17,13 @@ using kernels::kFragmentRows, kernels::kWarpThreads;
 int thread_registers(const Design& design) {
   constexpr int kRegistersPerSm = 65536;
   const Config& config = design.config;
-  if (design.is_hopper() && design.threads > 256)
-    return (config.row_parts == 3 ? 160 : 232) - (design.loads_by_threads() ? 8 : 0);
+  if (design.is_hopper() && design.threads > 256) {
+    // A producer that gathers 192 rows holds more of their places, where promotion can spare the registers.
+    const int for_loading = config.row_parts == 3 && design.element_bytes == 2 ? 16 : 8;
+    return (config.row_parts == 3 ? 160 : 232) - (design.loads_by_threads() ? for_loading : 0);
+  }
   return std::min(kRegistersPerSm / std::max(design.threads, 1) / config.blocks_per_sm, 255);
 }
-
-bool is_fp8(DType dtype) { return dtype == DType::e4m3 || dtype == DType::e5m2; }
 
 /// kernels/mainloop/wgmma_loop.cuh explains promotion. It changes the rounding, so it depends on the engine
 /// and the problem alone.

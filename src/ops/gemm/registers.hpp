@@ -6,7 +6,7 @@
 
 namespace jitgemm::ops::gemm {
 
-/// Sets the design's pieces, and the registers that its formula's operands may take.
+/// Sets the design's pieces and held strips, and the registers that its formula's operands may take.
 void divide_registers(Design& design, const GemmProblem& problem);
 
 [[nodiscard]] bool fits_registers(const Design& design, const GemmProblem& problem);

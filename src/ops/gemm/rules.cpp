@@ -3,21 +3,21 @@
 #include <bit>
 
 #include "base/error.hpp"
-#include "ops/check_enum.hpp"
+#include "ops/checks.hpp"
 
 namespace jitgemm::ops::gemm {
 namespace {
 
 using kernels::kScaleBlock;
 
-bool has_epilogue(const ProblemKey& problem) {
+bool has_epilogue(const GemmKey& problem) {
   const Product& product = problem.products[0];
   return product.has_alpha || product.c.present() || product.bias.present() || problem.a_scale.present() ||
          product.b_scale.present() || problem.activation != Activation::none ||
          problem.custom.text != Digest{};
 }
 
-void check_output_type(const ProblemKey& problem) {
+void check_output_type(const GemmKey& problem) {
   const DType input = problem.a.dtype;
   const bool may_be_exact = input == DType::i8 && !problem.is_dual();
   if (problem.out.dtype == DType::i32 && may_be_exact) {
@@ -32,7 +32,7 @@ void check_output_type(const ProblemKey& problem) {
   }
 }
 
-void check_type(const ProblemKey& problem, Slot slot) {
+void check_type(const GemmKey& problem, Slot slot) {
   const Form& form = form_of(problem, slot);
   const DType input = problem.a.dtype;
   const auto require = [&](bool holds, const char* types) {
@@ -73,7 +73,7 @@ void check_type(const ProblemKey& problem, Slot slot) {
   }
 }
 
-void check_dual(const ProblemKey& problem) {
+void check_dual(const GemmKey& problem) {
   const Form& gate = problem.products[0].b_scale;
   const Form& up = problem.products[1].b_scale;
   if ((gate.layout == Layout::blocks || up.layout == Layout::blocks) && gate != up) {
@@ -88,7 +88,7 @@ void check_dual(const ProblemKey& problem) {
   }
 }
 
-void check_groups(const ProblemKey& problem) {
+void check_groups(const GemmKey& problem) {
   check_enum("Grouping", problem.grouping, Grouping::depth);
   for (const auto& [name, count] :
        {std::pair{"alignment", problem.alignment}, {"expected_rows", problem.expected_rows}}) {
@@ -103,7 +103,7 @@ void check_groups(const ProblemKey& problem) {
   }
 }
 
-void check_batch(const ProblemKey& problem) {
+void check_batch(const GemmKey& problem) {
   if (problem.batch == 0) return;
   for (const auto& [name, count] : {std::pair{"a_batch", problem.a_batch}, {"b_batch", problem.b_batch}}) {
     if (count != problem.batch && (count <= 0 || problem.batch % count != 0)) {
@@ -124,12 +124,12 @@ void check_input_size(const char* name, std::int64_t matrices, std::int64_t rows
 
 }  // namespace
 
-void check_rules(const ProblemKey& problem, const Slots& slots) {
+void check_rules(const GemmKey& problem, const Slots& slots) {
   for (const Slot slot : slots) check_type(problem, slot);
   check_enum("Activation", problem.activation, Activation::silu);
   check_enum("Math", problem.math, Math::tf32x3);
   check_enum("Engine", problem.engine, Engine::simt);
-  if (problem.max_sms < 0) refuse("max_sms is {}, but must be positive, or 0 for all", problem.max_sms);
+  check_max_sms(problem.max_sms);
   if (problem.is_dual()) check_dual(problem);
   if (problem.is_grouped) check_groups(problem);
   check_batch(problem);
@@ -147,7 +147,7 @@ std::uint8_t checked_block(std::string_view scale, std::int64_t across) {
   return static_cast<std::uint8_t>(across);
 }
 
-std::int32_t usual_alignment(const ProblemKey& problem) {
+std::int32_t usual_alignment(const GemmKey& problem) {
   constexpr std::int32_t kRowsWithOneId = 128;
   if (problem.grouping == Grouping::ids) return kRowsWithOneId;
   return problem.groups_depth() && problem.has_block_scales() ? kScaleBlock : 1;

@@ -35,7 +35,7 @@ const ProductNames& names_of_product(bool is_dual, std::size_t index) {
   return is_dual ? kBranches[index] : kOnlyProduct;
 }
 
-std::string_view argument_name(const ProblemKey& problem, Slot slot) {
+std::string_view argument_name(const GemmKey& problem, Slot slot) {
   return name_among(names_of_product(problem.is_dual(), slot.is_custom() ? 0 : slot.index), slot.role);
 }
 

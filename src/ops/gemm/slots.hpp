@@ -96,7 +96,7 @@ class Slots {
                                                         {Role::product_out, 1}});
   static constexpr std::size_t kMost = kBuiltIn.size() + kMaxCustomInputs + kMaxCustomOutputs;
 
-  explicit Slots(const ProblemKey& problem) {
+  explicit Slots(const GemmKey& problem) {
     // Unrolled, each form's place is a constant.
 #pragma GCC unroll 16
     for (const Slot slot : kBuiltIn) add_if_present(problem, slot);
@@ -108,7 +108,7 @@ class Slots {
   [[nodiscard]] const Slot* end() const { return slots_.data() + count_; }
 
  private:
-  bool add_if_present(const ProblemKey& problem, Slot slot) {
+  bool add_if_present(const GemmKey& problem, Slot slot) {
     if (!form_of(problem, slot).present()) return false;
     slots_[count_++] = slot;
     return true;
@@ -126,7 +126,7 @@ struct ProductNames {
 const ProductNames& names_of_product(bool is_dual, std::size_t index);
 
 /// The member of the caller's struct, such as "gate.bias". Custom operands have names of their own.
-std::string_view argument_name(const ProblemKey& problem, Slot slot);
+std::string_view argument_name(const GemmKey& problem, Slot slot);
 
 /// The name in operands() and in problem files, such as "up_bias".
 std::string_view operand_name(const GemmProblem& problem, Slot slot);

@@ -203,18 +203,6 @@ Program gemm_program(const GemmProblem& family, const Design& design) {
 
 }  // namespace
 
-GemmProblem family_of(const GemmProblem& problem) {
-  GemmProblem family = problem;
-  if (!problem.specialize.m) family.m = 1;
-  if (!problem.specialize.n) family.n = 1;
-  if (!problem.specialize.k) family.k = 1;
-  const bool is_batched = problem.batch > 1 || problem.is_grouped || problem.routing.picks_experts;
-  family.batch = family.a_batch = family.b_batch = is_batched ? 2 : 1;
-  if (problem.is_grouped) family.alignment = family.expected_rows = 1;
-  family.routing.gathered_rows = std::min(problem.routing.gathered_rows, 1);
-  return family;
-}
-
 std::vector<KernelSpec> kernels_of(const GemmProblem& problem, const Design& design) {
   std::vector<KernelSpec> kernels;
   if (problem.is_grouped && !problem.routing.has_table)
@@ -227,7 +215,7 @@ std::vector<KernelSpec> kernels_of(const GemmProblem& problem, const Design& des
   family.engine = Engine::automatic;
   family.batch_invariant = false;
   family.dependent_launch = true;
-  kernels.push_back({.identity = "gemm" + bytes_of<ProblemKey>(family) + bytes_of(design.config),
+  kernels.push_back({.identity = "gemm" + bytes_of<GemmKey>(family) + bytes_of(design.config),
                      .generate = [family, design] { return gemm_program(family, design); },
                      .threads = design.threads,
                      .cluster = design.config.cluster_size(),

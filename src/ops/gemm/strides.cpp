@@ -13,7 +13,7 @@ using kernels::kChunkBytes;
 using kernels::kMaxBatchAxes;
 
 /// Whether the tensor has something for each row of the output.
-bool goes_with_rows(const ProblemKey& problem, Slot slot) {
+bool goes_with_rows(const GemmKey& problem, Slot slot) {
   return slot.role != Role::b && slot.role != Role::b_scale &&
          form_of(problem, slot).layout != Layout::per_column;
 }

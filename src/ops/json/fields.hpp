@@ -24,9 +24,9 @@ struct JsonForm {
   std::string_view tokens;
 
   std::shared_ptr<const Problem> (*read)(const Fields& fields);
-  /// Whether a size is compiled into the kernels. The others may decide a problem's family only by being 0,
+  /// Whether each value of a size may need other kernels. The rest decide a family only by being 0,
   /// by being 1, and by their remainder modulo 16.
-  bool (*is_specialized)(const Fields& fields, std::string_view size);
+  bool (*needs_every_value)(const Fields& fields, std::string_view size);
   /// The flags whose defaults change with the number of tokens.
   std::vector<std::string_view> (*token_dependent_flags)(const Fields& fields);
   /// Replaces `tokens` where that depends on other keys.

@@ -45,7 +45,7 @@ std::string ProblemSet::to_json() const {
 }
 
 bool ProblemSet::samples(Walk walk, const Axis& axis) const {
-  return walk == Walk::every_family && !fields_.form().is_specialized(fields_, axis.key);
+  return walk == Walk::every_family && !fields_.form().needs_every_value(fields_, axis.key);
 }
 
 std::uint64_t ProblemSet::count(Walk walk) const {

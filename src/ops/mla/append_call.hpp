@@ -27,6 +27,7 @@ struct AppendProblem {
   /// latent, rope, slots and cache.
   [[nodiscard]] std::vector<Operand> operands() const;
 
+  void take_options_from(const AppendProblem& other) { launch = other.launch; }
   bool operator==(const AppendProblem&) const = default;
 };
 

@@ -76,7 +76,7 @@ std::vector<KernelSpec> AppendPlan::kernels() const {
 
 void AppendPlan::bind(std::span<void* const> operands, const Scratch& /*scratch*/, Steps& steps) const {
   const std::vector<Output> views = views_on(problem_.operands(), operands);
-  bind(analyze(MlaAppend{views[0], views[1], views[2], views[3]}, {}), steps);
+  bind(analyze(MlaAppend{views[0], views[1], views[2], views[3]}, {}), {}, steps);
 }
 
 }  // namespace jitgemm::ops::mla

@@ -98,7 +98,7 @@ std::shared_ptr<const Problem> read_append(const Fields& fields) {
   return std::make_shared<SingleKernelProblem<AppendPlan>>(problem);
 }
 
-bool is_specialized(const Fields& /*fields*/, std::string_view size) {
+bool needs_every_value(const Fields& /*fields*/, std::string_view size) {
   return size == "queries" || size == "heads";
 }
 
@@ -110,14 +110,14 @@ constexpr JsonForm kJsonForm = {.name = "mla_decode",
                                 .keys = kKeys,
                                 .tokens = "batch",
                                 .read = read,
-                                .is_specialized = is_specialized,
+                                .needs_every_value = needs_every_value,
                                 .token_dependent_flags = token_dependent_flags};
 
 constexpr JsonForm kAppendJsonForm = {.name = "mla_append",
                                       .keys = kAppendKeys,
                                       .tokens = "tokens",
                                       .read = read_append,
-                                      .is_specialized = is_specialized,
+                                      .needs_every_value = needs_every_value,
                                       .token_dependent_flags = token_dependent_flags};
 
 std::string MlaProblem::to_json() const {

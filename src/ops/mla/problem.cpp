@@ -4,7 +4,7 @@
 
 #include "base/error.hpp"
 #include "base/math.hpp"
-#include "ops/check_enum.hpp"
+#include "ops/checks.hpp"
 #include "ops/single_kernel.hpp"
 
 namespace jitgemm::ops::mla {
@@ -54,7 +54,7 @@ void MlaProblem::check_and_normalize() {
     refuse("there are {} heads, but they must be a multiple of the {} KV heads", heads, keys.kv_heads);
   if (splits < 0 || splits > kMostSplits)
     refuse("splits is {}, but must be from 1 to {}, or 0 to leave it to the device", splits, kMostSplits);
-  if (max_sms < 0) refuse("max_sms is {}, but must be positive, or 0 for all", max_sms);
+  check_max_sms(max_sms);
   if (sequence_rows() > kMostRows || sequences() > kMostSequences)
     refuse("a batch of {} with {} queries and {} heads is more than one launch can take; split the call",
            batch, queries, heads);

@@ -4,7 +4,7 @@
 
 #include "base/error.hpp"
 #include "base/math.hpp"
-#include "ops/check_enum.hpp"
+#include "ops/checks.hpp"
 #include "ops/views.hpp"
 
 namespace jitgemm::ops::moe {

@@ -181,7 +181,7 @@ void write_options(Fields& fields, const MoeProblem& problem) {
   if (problem.config.is_pinned()) fields.set_text("config", problem.config.text());
 }
 
-bool is_specialized(const Fields& /*fields*/, std::string_view size) { return size != "tokens"; }
+bool needs_every_value(const Fields& /*fields*/, std::string_view size) { return size != "tokens"; }
 
 std::vector<std::string_view> token_dependent_flags(const Fields& /*fields*/) { return {}; }
 
@@ -191,7 +191,7 @@ constexpr JsonForm kJsonForm = {.name = "fused_moe",
                                 .keys = kKeys,
                                 .tokens = "tokens",
                                 .read = read,
-                                .is_specialized = is_specialized,
+                                .needs_every_value = needs_every_value,
                                 .token_dependent_flags = token_dependent_flags};
 
 std::string to_json(const MoeProblem& problem) {

@@ -13,12 +13,6 @@ namespace {
 using gemm::Design, gemm::GemmPlan, gemm::GemmProblem;
 using Plans = std::vector<std::unique_ptr<Plan>>;
 
-Hardware hardware_for(const MoeProblem& problem, const Target& target) {
-  Hardware hardware = Hardware::of(target);
-  if (problem.max_sms > 0) hardware.sms = std::min(hardware.sms, problem.max_sms);
-  return hardware;
-}
-
 MoeProblem family_of(MoeProblem problem) {
   problem.tokens = 1;
   problem.skew = 0;
@@ -85,7 +79,8 @@ Plans rank(const MoeProblem& problem, const Hardware& hardware, std::span<const 
 class MoeMenu final : public Menu {
  public:
   MoeMenu(const MoeProblem& problem, const Target& target)
-      : hardware_(hardware_for(problem, target)), family_(settle_engine(family_of(problem), hardware_)) {
+      : hardware_(Hardware::of(target, problem.max_sms)),
+        family_(settle_engine(family_of(problem), hardware_)) {
     if (problem.is_empty()) return;
     spaces_ = search_space(family_, hardware_, target);
     for (PathSpace& space : spaces_) narrow_to_menu(space, family_, hardware_);
@@ -166,7 +161,7 @@ class MoeOperation final : public Problem {
 
   [[nodiscard]] Plans candidates(const Target& target, std::size_t count) const override {
     if (problem_.is_empty()) return {};
-    const Hardware hardware = hardware_for(problem_, target);
+    const Hardware hardware = Hardware::of(target, problem_.max_sms);
     const MoeProblem problem = settle_engine(problem_, hardware);
     return rank(problem, hardware, search_space(problem, hardware, target), count);
   }

@@ -4,7 +4,7 @@
 #include <cstring>
 
 #include "base/error.hpp"
-#include "ops/check_enum.hpp"
+#include "ops/checks.hpp"
 #include "ops/views.hpp"
 
 namespace jitgemm::ops::moe {
@@ -106,7 +106,7 @@ void check_activation(const MoeProblem& problem) {
 void check_options(const MoeProblem& problem) {
   check_enum("Combine", problem.combine, Combine::atomic_f32);
   check_enum("Engine", problem.engine, Engine::simt);
-  if (problem.max_sms < 0) refuse("max_sms is {}, but must be positive, or 0 for all", problem.max_sms);
+  check_max_sms(problem.max_sms);
   if (problem.batch_invariant && problem.combine != Combine::ordered)
     refuse("batch_invariant is set, but atomic additions come in any order; use the combine ordered");
 }
@@ -177,6 +177,7 @@ void check_and_normalize(MoeProblem& problem) {
   }
   // A lone slot is rounded once either way, and sums in fp32 would take twice the room.
   if (problem.topk == 1 && problem.combine == Combine::atomic_f32) problem.combine = Combine::ordered;
+  problem.constant_weights = false;  // A block is sure of its expert only after the wait.
   problem.fast_accumulation &= is_fp8(problem.w1.b.dtype) && !problem.has_block_scales();
 }
 

@@ -150,7 +150,6 @@ GemmProblem product_of(const MoeProblem& problem, Path path, std::size_t index) 
   product.batch_invariant = problem.batch_invariant;
   product.dependent_launch = problem.dependent_launch;
   product.fast_accumulation = problem.fast_accumulation;
-  // constant_weights is left out: a block learns its expert only after it has waited for the previous kernel.
   return product;
 }
 

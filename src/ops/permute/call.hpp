@@ -33,6 +33,7 @@ struct PermuteProblem {
   /// in and out.
   [[nodiscard]] std::vector<Operand> operands() const;
 
+  void take_options_from(const PermuteProblem& other) { launch = other.launch; }
   bool operator==(const PermuteProblem&) const = default;
 };
 

@@ -39,7 +39,7 @@ std::shared_ptr<const Problem> read(const Fields& fields) {
 }
 
 /// None is, but N and K have rules that a sample of a range would break.
-bool is_specialized(const Fields& /*fields*/, std::string_view size) { return size != "experts"; }
+bool needs_every_value(const Fields& /*fields*/, std::string_view size) { return size != "experts"; }
 
 std::vector<std::string_view> token_dependent_flags(const Fields& /*fields*/) { return {}; }
 
@@ -49,7 +49,7 @@ constexpr JsonForm kJsonForm = {.name = "permute_weights",
                                 .keys = kKeys,
                                 .tokens = "experts",
                                 .read = read,
-                                .is_specialized = is_specialized,
+                                .needs_every_value = needs_every_value,
                                 .token_dependent_flags = token_dependent_flags};
 
 std::string PermuteProblem::to_json() const {

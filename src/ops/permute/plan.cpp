@@ -80,7 +80,7 @@ std::vector<KernelSpec> PermutePlan::kernels() const {
            .threads = kThreads}};
 }
 
-void PermutePlan::bind(const Call& call, Steps& steps) const {
+void PermutePlan::bind(const Call& call, const Scratch& /*scratch*/, Steps& steps) const {
   auto& params = steps.add(0, blocks_, dependent_launch_).make_parameters<kernels::PermuteParams>();
   params = sizes_;
   params.plain = call.plain;
@@ -89,7 +89,7 @@ void PermutePlan::bind(const Call& call, Steps& steps) const {
 
 void PermutePlan::bind(std::span<void* const> operands, const Scratch& /*scratch*/, Steps& steps) const {
   const std::vector<Output> views = views_on(problem_.operands(), operands);
-  bind(analyze({views[0], views[1], problem_.order, problem_.inverse}, {}), steps);
+  bind(analyze({views[0], views[1], problem_.order, problem_.inverse}, {}), {}, steps);
 }
 
 }  // namespace jitgemm::ops::permute

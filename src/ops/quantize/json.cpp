@@ -63,7 +63,7 @@ std::shared_ptr<const Problem> read(const Fields& fields) {
 }
 
 /// No size is compiled in, but N is part of the family: it decides how many threads share a row.
-bool is_specialized(const Fields& /*fields*/, std::string_view size) { return size == "n"; }
+bool needs_every_value(const Fields& /*fields*/, std::string_view size) { return size == "n"; }
 
 std::vector<std::string_view> token_dependent_flags(const Fields& fields) {
   std::vector<std::string_view> flags;
@@ -79,7 +79,7 @@ constexpr JsonForm kJsonForm = {.name = "quantize",
                                 .keys = kKeys,
                                 .tokens = "m",
                                 .read = read,
-                                .is_specialized = is_specialized,
+                                .needs_every_value = needs_every_value,
                                 .token_dependent_flags = token_dependent_flags};
 
 std::string_view name_of(Cover cover) {

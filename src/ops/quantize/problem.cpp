@@ -2,6 +2,7 @@
 
 #include "base/error.hpp"
 #include "base/math.hpp"
+#include "ops/checks.hpp"
 #include "ops/views.hpp"
 
 namespace jitgemm::ops::quantize {
@@ -56,7 +57,7 @@ ScaleShape scale_shape(Cover cover, std::int64_t m, std::int64_t n) {
 
 void check_and_normalize(QuantizeProblem& problem) {
   check_types(problem);
-  if (problem.max_sms < 0) refuse("max_sms is {}, but must be positive, or 0 for all", problem.max_sms);
+  check_max_sms(problem.max_sms);
   problem.power_of_two |= problem.scale == DType::e8m0;
   if (problem.is_empty()) {
     for (Form* form : {&problem.in, &problem.out}) {

@@ -29,6 +29,7 @@ struct RouteProblem {
   /// logits, ids, weights, and the bias if there is one.
   [[nodiscard]] std::vector<Operand> operands() const;
 
+  void take_options_from(const RouteProblem& other) { launch = other.launch; }
   bool operator==(const RouteProblem&) const = default;
 };
 

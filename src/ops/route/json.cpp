@@ -42,7 +42,7 @@ std::shared_ptr<const Problem> read(const Fields& fields) {
   return std::make_shared<SingleKernelProblem<RoutePlan>>(problem);
 }
 
-bool is_specialized(const Fields& /*fields*/, std::string_view size) { return size != "tokens"; }
+bool needs_every_value(const Fields& /*fields*/, std::string_view size) { return size != "tokens"; }
 
 std::vector<std::string_view> token_dependent_flags(const Fields& /*fields*/) { return {}; }
 
@@ -52,7 +52,7 @@ constexpr JsonForm kJsonForm = {.name = "route",
                                 .keys = kKeys,
                                 .tokens = "tokens",
                                 .read = read,
-                                .is_specialized = is_specialized,
+                                .needs_every_value = needs_every_value,
                                 .token_dependent_flags = token_dependent_flags};
 
 std::string RouteProblem::to_json() const {

@@ -82,7 +82,7 @@ void RoutePlan::bind(std::span<void* const> operands, const Scratch& /*scratch*/
   const std::vector<Output> views = views_on(problem_.operands(), operands);
   Route operation{views[0], views[1], views[2]};
   if (problem_.has_bias) operation.bias = views[3];
-  bind(analyze(operation, {}), steps);
+  bind(analyze(operation, {}), {}, steps);
 }
 
 }  // namespace jitgemm::ops::route

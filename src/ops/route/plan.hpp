@@ -17,7 +17,7 @@ class RoutePlan final : public SingleKernelPlan {
   void bind(std::span<void* const> operands, const Scratch& scratch, Steps& steps) const override;
 
   /// The step of a call that poses this plan's problem. It allocates nothing.
-  void bind(const Call& call, Steps& steps) const {
+  void bind(const Call& call, const Scratch& /*scratch*/, Steps& steps) const {
     steps.add(0, blocks_, dependent_launch_).make_parameters<kernels::RouteParams>() = call.params;
   }
 

@@ -17,11 +17,6 @@ constexpr std::array kActivations = {"none", "relu", "relu6", "gelu", "gelu_tanh
 constexpr std::array kMaths = {"exact", "tf32", "tf32x3"};
 constexpr std::array kModes = {"contiguous", "offsets", "masked", "depth"};
 
-/// Any operand with another name is a custom epilogue's.
-constexpr std::array kBuiltInOperands = {"a",       "b",       "out",       "c",          "bias",
-                                         "a_scale", "b_scale", "out_scale", "groups",     "gate_out",
-                                         "up_b",    "up_c",    "up_bias",   "up_b_scale", "up_out"};
-
 template <class Enum, std::size_t kCount>
 Enum named(const std::array<const char*, kCount>& names, const std::string& name) {
   return static_cast<Enum>(std::ranges::find(names, name) - names.begin());
@@ -34,7 +29,12 @@ void lay_out_groups(Product& product, Keys& keys) {
   const char* total = grouping == Grouping::depth ? "k" : "m";
   const std::int64_t count = keys.at("groups");
   const std::int64_t expected = keys.at("rows");
-  const std::int64_t alignment = keys.value("alignment", grouping == Grouping::ids ? kDefaultIdAlignment : 1);
+  const bool has_blocks =
+      keys.value("scaling", "") == "block" || keys.contains("a_block") || keys.contains("b_block");
+  const std::int64_t usual = grouping == Grouping::ids                   ? kDefaultIdAlignment
+                             : grouping == Grouping::depth && has_blocks ? kScaleBlock
+                                                                         : 1;
+  const std::int64_t alignment = keys.value("alignment", usual);
   std::int64_t end = is_masked ? keys.at("m").get<std::int64_t>() : 0;
   for (std::int64_t group = 0; group < count; ++group) {
     const std::int64_t size = expected * (70 + group * 37 % 61) / 100;
@@ -45,14 +45,19 @@ void lay_out_groups(Product& product, Keys& keys) {
   keys[total] = end;
 }
 
+std::vector<std::string> list_of(const Keys& keys, const char* key) {
+  std::vector<std::string> list;
+  std::istringstream names(keys.value(key, ""));
+  for (std::string name; std::getline(names >> std::ws, name, ',');) list.push_back(name);
+  return list;
+}
+
+/// Its operands come last, and may have any names.
 ElementCode custom_code(const Keys& keys, const std::vector<Operand>& operands) {
-  ElementCode code{keys.value("epilogue", "")};
-  for (std::size_t index = 0; index < operands.size(); ++index) {
-    if (std::ranges::count(kBuiltInOperands, operands[index].name) == 0)
-      (operands[index].is_output ? code.outputs : code.inputs).push_back(index);
-  }
-  std::istringstream names(keys.value("scalars", ""));
-  for (std::string name; std::getline(names >> std::ws, name, ',');) code.scalars.push_back(name);
+  ElementCode code{.text = keys.value("epilogue", ""), .scalars = list_of(keys, "scalars")};
+  const std::size_t count = list_of(keys, "inputs").size() + list_of(keys, "outputs").size();
+  for (std::size_t index = operands.size() - count; index < operands.size(); ++index)
+    (operands[index].is_output ? code.outputs : code.inputs).push_back(index);
   return code;
 }
 
@@ -87,6 +92,7 @@ Product::Product(const Problem& given) : problem(given) {
     problem = Problem::parse(keys.dump());
   }
   operands = problem.operands();
+  custom = custom_code(keys, operands);
   batch = keys.value(grouping ? "groups" : "batch", batch);
   m = keys.at("m");
   n = keys.at("n");
@@ -95,7 +101,6 @@ Product::Product(const Problem& given) : problem(given) {
   a_block = keys.value("a_block", has_blocks ? 1 : 0);
   b_block = keys.value("b_block", has_blocks ? kScaleBlock : 0);
   activation = named<Activation>(kActivations, keys.value("activation", is_dual() ? "silu" : "none"));
-  custom = custom_code(keys, operands);
   math = named<Math>(kMaths, keys.value("math", "exact"));
   fast_accumulation = keys.value("fast_accumulation", false);
   clamps = keys.value("clamp", false);
@@ -104,7 +109,8 @@ Product::Product(const Problem& given) : problem(given) {
 }
 
 std::optional<std::size_t> Product::find(std::string_view name) const {
-  for (std::size_t index = 0; index < operands.size(); ++index) {
+  for (std::size_t index = 0; index < operands.size() - custom.inputs.size() - custom.outputs.size();
+       ++index) {
     if (operands[index].name == name) return index;
   }
   return std::nullopt;
@@ -122,6 +128,7 @@ std::vector<Data> data_of(const Product& product) {
   std::vector<Data> all;
   for (const Operand& operand : product.operands) {
     Data& data = all.emplace_back(Data{operand});
+    if (product.find(operand.name) != all.size() - 1) continue;  // It is a custom epilogue's.
     if (operand.name == "groups") data.indices = group_indices(product, operand);
     if (operand.name == "a_scale") data.scales = product.operands[Product::kA].dtype;
     if (operand.name == "b_scale" || operand.name == "up_b_scale")

@@ -37,7 +37,7 @@ struct Product {
   /// Poses a grouped problem again, with the rows or the depth that its groups need.
   explicit Product(const Problem& given);
 
-  /// The operand's place in `operands`, if the problem has it.
+  /// A built-in operand's place in `operands`, if the problem has it.
   [[nodiscard]] std::optional<std::size_t> find(std::string_view name) const;
 
   [[nodiscard]] bool is_dual() const { return find("up_b").has_value(); }

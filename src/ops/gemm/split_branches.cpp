@@ -5,7 +5,7 @@
 #include <jitgemm/dual_gemm.hpp>
 
 #include "base/error.hpp"
-#include "ops/check_enum.hpp"
+#include "ops/checks.hpp"
 #include "ops/gemm/rules.hpp"
 #include "ops/views.hpp"
 

@@ -1,3 +1,4 @@
+// Rules that several operations share.
 #pragma once
 
 #include "base/error.hpp"
@@ -8,6 +9,10 @@ namespace jitgemm::ops {
 template <class Enum>
 void check_enum(const char* name, Enum value, Enum last) {
   if (value > last) refuse("{} is not a value of jitgemm::{}", static_cast<int>(value), name);
+}
+
+inline void check_max_sms(int max_sms) {
+  if (max_sms < 0) refuse("max_sms is {}, but must be positive, or 0 for all", max_sms);
 }
 
 }  // namespace jitgemm::ops
