@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(jitgemm VERSION 0.1.0 LANGUAGES CXX
+project(jitgemm VERSION 1.0.0 LANGUAGES CXX
   DESCRIPTION "GEMM kernels for NVIDIA GPUs, generated and compiled at run time")
 
 option(JITGEMM_BUILD_TOOLS "Build the jitgemm command, the emulator and the examples" ${PROJECT_IS_TOP_LEVEL})

@@ -8,7 +8,7 @@ install(FILES LICENSE TYPE DOC)
 # The library has no dependency that its users must find, so the exported targets are the whole package file.
 set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/jitgemm)
 install(EXPORT jitgemm NAMESPACE jitgemm:: FILE jitgemmConfig.cmake DESTINATION ${package_dir})
-write_basic_package_version_file(jitgemmConfigVersion.cmake COMPATIBILITY SameMinorVersion)
+write_basic_package_version_file(jitgemmConfigVersion.cmake COMPATIBILITY SameMajorVersion)
 install(FILES ${PROJECT_BINARY_DIR}/jitgemmConfigVersion.cmake DESTINATION ${package_dir})
 
 cmake_path(RELATIVE_PATH CMAKE_INSTALL_PREFIX BASE_DIRECTORY ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig

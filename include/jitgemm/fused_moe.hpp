@@ -94,8 +94,9 @@ struct FusedMoe {
   Output out = {};
   Gating gating = Gating::stacked;
   MoeActivation activation = MoeActivation::silu;
-  /// For clamped_swiglu, and its limit for step_swiglu. New values cause no compile.
-  Clamp clamp = {};
+  /// Only for clamped_swiglu, and its limit for step_swiglu. The default is Clamp's. New values cause no
+  /// compile.
+  std::optional<Clamp> clamp = {};
   /// i32, packed, with an entry for each id: the expert's place in w1 and w2, or -1 if it is not here.
   Input expert_map = {};
   /// The router's weight multiplies what goes into the activation, bias included, and not the expert's

@@ -260,11 +260,10 @@ typedef struct jitgemm_branch {
   jitgemm_tensor out;
 } jitgemm_branch;
 
-/// All three count as they are, zeros too. gpt-oss has {7, 1.702f, 1}.
 typedef struct jitgemm_clamp {
-  float limit;
-  float alpha;
-  float beta;
+  const float* limit;  ///< Null is 7.
+  const float* alpha;  ///< Null is 1.702.
+  const float* beta;   ///< Null is 1.
 } jitgemm_clamp;
 
 /// out = activation(gate) * up.
@@ -356,7 +355,7 @@ typedef struct jitgemm_fused_moe_arguments {
   jitgemm_tensor out;
   jitgemm_gating gating;
   jitgemm_moe_activation activation;
-  const jitgemm_clamp* clamp;  ///< Null is gpt-oss's.
+  const jitgemm_clamp* clamp;
   jitgemm_tensor expert_map;
   jitgemm_bool weight_on_input;
   jitgemm_combine combine;

@@ -50,10 +50,10 @@ class JITGEMM_API Kernel {
   [[nodiscard]] std::string cubin() const;
   [[nodiscard]] Resources resources() const;
 
-  /// For the library's own use.
+ private:
+  friend struct detail::Access;
   explicit Kernel(std::shared_ptr<runtime::Kernel> state) : state_(std::move(state)) {}
 
- private:
   std::shared_ptr<runtime::Kernel> state_;
 };
 
@@ -90,10 +90,10 @@ class JITGEMM_API Plan {
   /// Runs on one 16-byte aligned buffer for each of Problem::operands(), in that order, with factors of 1.
   void run(const std::vector<void*>& operands, const Launch& launch = {}) const;
 
-  /// For the library's own use.
+ private:
+  friend struct detail::Access;
   explicit Plan(std::shared_ptr<const runtime::Plan> state) : state_(std::move(state)) {}
 
- private:
   std::shared_ptr<const runtime::Plan> state_;
 };
 

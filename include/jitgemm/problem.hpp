@@ -38,12 +38,11 @@ class JITGEMM_API Problem {
   [[nodiscard]] std::string to_json() const;
   [[nodiscard]] std::vector<Operand> operands() const;
 
-  /// For the library's own use.
-  explicit Problem(std::shared_ptr<const ops::Problem> definition) : definition_(std::move(definition)) {}
-  [[nodiscard]] const ops::Problem& definition() const { return *definition_; }
-
  private:
-  std::shared_ptr<const ops::Problem> definition_;
+  friend struct detail::Access;
+  explicit Problem(std::shared_ptr<const ops::Problem> state) : state_(std::move(state)) {}
+
+  std::shared_ptr<const ops::Problem> state_;
 };
 
 }  // namespace jitgemm

@@ -40,13 +40,11 @@ class JITGEMM_API ProblemSet {
   /// the set has. Where an operand's alignment may change with that number, there is a set for each case.
   [[nodiscard]] std::vector<ProblemSet> widened(std::int64_t max_tokens) const;
 
-  /// For the library's own use.
-  explicit ProblemSet(std::shared_ptr<const ops::ProblemSet> definition)
-      : definition_(std::move(definition)) {}
-  [[nodiscard]] const ops::ProblemSet& definition() const { return *definition_; }
-
  private:
-  std::shared_ptr<const ops::ProblemSet> definition_;
+  friend struct detail::Access;
+  explicit ProblemSet(std::shared_ptr<const ops::ProblemSet> state) : state_(std::move(state)) {}
+
+  std::shared_ptr<const ops::ProblemSet> state_;
 };
 
 /// The entries of a file that holds one object, an array of them, or JSON Lines. A message about a bad entry

@@ -34,10 +34,9 @@ class JITGEMM_API Runtime {
   [[nodiscard]] const Settings& settings() const;
   [[nodiscard]] Statistics statistics() const;
 
-  /// For the library's own use.
-  [[nodiscard]] runtime::State& state() const { return *state_; }
-
  private:
+  friend struct detail::Access;
+
   std::shared_ptr<runtime::State> state_;
 };
 

@@ -8,8 +8,9 @@
 
 namespace jitgemm {
 
-/// Makes `plan`, such as one of candidates(), the choice for its problem on its target, in every runtime that
-/// is made later with the same cache. Returns the table's folder; throws Error if it cannot be written.
-JITGEMM_API std::string keep_winner(const Plan& plan, Runtime* runtime = nullptr);
+/// Makes `plan`, such as one of candidates(), the choice for its problem on its target, in every later
+/// runtime that shares the cache of the plan's own. Returns the table's folder; throws Error if it cannot be
+/// written.
+JITGEMM_API std::string keep_winner(const Plan& plan);
 
 }  // namespace jitgemm

@@ -1,6 +1,6 @@
 """Multi-head latent attention for decoding, over a paged cache."""
 
-from jitgemm._frameworks import framework_of, shape_of
+from jitgemm._frameworks import framework_of, refuse_beside, shape_of
 from jitgemm._types import Array, ArrayT, DType, Error, Options, Scalar
 
 _USUAL_LATENT = 512
@@ -37,6 +37,8 @@ def mla_decode(
         usual_type = q.dtype if q.dtype.itemsize > 1 else "bf16"
         shape = (batch, queries, heads, _USUAL_LATENT if latent is None else max(latent, 0))
         out = framework.empty(q, shape, usual_type if out_dtype is None else out_dtype)
+    elif out_dtype is not None:
+        refuse_beside("out", "out_dtype")
     elif latent is not None and out.shape[-1:] != (latent,):
         raise Error(f"latent is {latent}, but out has shape {list(out.shape)}")
     if lse is None:

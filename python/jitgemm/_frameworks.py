@@ -5,7 +5,7 @@ None is imported here: whoever has one of its arrays has imported it already.
 
 import sys
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NoReturn
 
 from jitgemm import _core
 from jitgemm._types import Array, ArrayT, DType, Error
@@ -111,6 +111,10 @@ def framework_of(array: object, name: str) -> Framework:
     if is_instance(array, "cupy", "ndarray") or is_instance(array, "numpy", "ndarray"):
         return _NUMPY_LIKE
     raise not_an_array(array, name)
+
+
+def refuse_beside(given: str, unread: str) -> NoReturn:
+    raise Error(f"{unread} is given beside {given}, which leaves it nothing to choose; drop one")
 
 
 def shape_of(array: object, name: str, axes: str) -> tuple[int, ...]:

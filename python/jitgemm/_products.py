@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from jitgemm._frameworks import Framework, framework_of, shape_of
+from jitgemm._frameworks import Framework, framework_of, refuse_beside, shape_of
 from jitgemm._types import (
     Activation,
     Array,
@@ -89,6 +89,8 @@ def gemm(
             return result
         dtype = _product_type(framework, a, out_dtype, is_bare)
         arguments["out"] = out = framework.empty(a, _product_shape(a, b), dtype)
+    elif out_dtype is not None:
+        refuse_beside("out", "out_dtype")
     framework.launch("gemm", arguments)
     return out
 
@@ -130,6 +132,8 @@ def grouped_gemm(
         extras = alpha, c, bias, activation, epilogue, a_scale, b_scale
         is_bare = all(extra is None for extra in extras)
         out = framework.empty(a, shape, _product_type(framework, a, out_dtype, is_bare))
+    elif out_dtype is not None:
+        refuse_beside("out", "out_dtype")
     arguments: dict[str, object] = {
         "a": a,
         "b": b,
@@ -162,7 +166,7 @@ def dual_gemm(
     gate: Branch | Array,
     up: Branch | Array | None = None,
     *,
-    pairing: Literal["stacked", "interleaved"] = "stacked",
+    pairing: Literal["stacked", "interleaved"] | None = None,
     out: ArrayT | None = None,
     out_dtype: DType = None,
     activation: Activation = "silu",
@@ -175,7 +179,7 @@ def dual_gemm(
 ) -> ArrayT:
     """Returns activation(a @ gate) * (a @ up), from one kernel.
 
-    Without `up`, `gate` has 2N columns, and `pairing` says which of them are the up's.
+    Without `up`, `gate` has 2N columns, and `pairing` says which are the up's: by default the last N.
     """
     framework = framework_of(a, "a")
     if out is None:
@@ -185,6 +189,10 @@ def dual_gemm(
         else:
             shape = tuple(_broadcast(shape, _product_shape(a, _weights_of(up), "up")))
         out = framework.empty(a, shape, _product_type(framework, a, out_dtype, False))
+    elif out_dtype is not None:
+        refuse_beside("out", "out_dtype")
+    if up is not None and pairing is not None:
+        refuse_beside("up", "pairing")
     arguments: dict[str, object] = {
         "a": a,
         "gate": gate,

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from jitgemm._frameworks import framework_of, shape_of
+from jitgemm._frameworks import framework_of, refuse_beside, shape_of
 from jitgemm._types import Array, ArrayT, DType, Error, Options, OutputScale, Scale
 
 _BLOCKS = {"1x128": (1, 128), "128x1": (128, 1), "128x128": (128, 128)}
@@ -27,22 +27,29 @@ def quantize(
     scaling: Literal["1x128", "128x1", "128x128", "row", "column", "tensor"] = "1x128",
     *,
     out: ArrayT | None = None,
-    out_dtype: DType = "e4m3",
+    out_dtype: DType = None,
     out_scale: Array | None = None,
-    scale_dtype: DType = "f32",
+    scale_dtype: DType = None,
     power_of_two: bool = False,
     floor: float = 1e-4,
     options: Options | None = None,
 ) -> tuple[ArrayT, Scale]:
     """Returns `x` [..., M, N] in 8 bits, and the scale that turns it back.
 
-    `scaling` says what one factor covers. `out_scale` is an array to hold the factors.
+    `scaling` says what one factor covers. `out_scale` is an array to hold the factors. New
+    arrays are of e4m3 and f32, unless `out_dtype` and `scale_dtype` say otherwise.
     """
     framework = framework_of(x, "x")
     shape = shape_of(x, "x", "M, N")
     scale_shape = _scale_shape(shape, scaling)
     if out is None:
-        out = framework.empty(x, shape, out_dtype)
+        out = framework.empty(x, shape, "e4m3" if out_dtype is None else out_dtype)
+    elif out_dtype is not None:
+        refuse_beside("out", "out_dtype")
+    if scale_dtype is None:
+        scale_dtype = "f32"
+    elif out_scale is not None:
+        refuse_beside("out_scale", "scale_dtype")
     if out_scale is None and scaling == "1x128":
         # A product reads these fastest if they are contiguous along M.
         along_rows = (*scale_shape[:-2], scale_shape[-1], scale_shape[-2])

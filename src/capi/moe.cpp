@@ -52,7 +52,7 @@ FusedMoe to_fused_moe(const jitgemm_fused_moe_arguments& given) {
           .gating = to_enum("gating", given.gating, "jitgemm_gating", {stacked, interleaved, gate_only}),
           .activation = to_enum("activation", given.activation, "jitgemm_moe_activation",
                                 {silu, gelu, gelu_tanh, relu2, clamped_swiglu, step_swiglu}),
-          .clamp = to_clamp(given.clamp).value_or(Clamp{}),
+          .clamp = to_clamp(given.clamp),
           .expert_map = to_view("expert_map", given.expert_map),
           .weight_on_input = given.weight_on_input != 0,
           .combine = to_enum("combine", given.combine, "jitgemm_combine", {ordered, atomic, atomic_f32}),

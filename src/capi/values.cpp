@@ -55,7 +55,10 @@ OutputScale to_scale(const Name& name, const jitgemm_output_scale& scale) {
 
 std::optional<Clamp> to_clamp(const jitgemm_clamp* clamp) {
   if (clamp == nullptr) return std::nullopt;
-  return Clamp{.limit = clamp->limit, .alpha = clamp->alpha, .beta = clamp->beta};
+  const Clamp usual;
+  return Clamp{.limit = value_or(clamp->limit, usual.limit),
+               .alpha = value_or(clamp->alpha, usual.alpha),
+               .beta = value_or(clamp->beta, usual.beta)};
 }
 
 jitgemm_tensor from_view(const Input& view) {

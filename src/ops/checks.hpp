@@ -1,6 +1,10 @@
 // Rules that several operations share.
 #pragma once
 
+#include <cmath>
+
+#include <jitgemm/dual_gemm.hpp>
+
 #include "base/error.hpp"
 
 namespace jitgemm::ops {
@@ -13,6 +17,14 @@ void check_enum(const char* name, Enum value, Enum last) {
 
 inline void check_max_sms(int max_sms) {
   if (max_sms < 0) refuse("max_sms is {}, but must be positive, or 0 for all", max_sms);
+}
+
+inline void check_clamp(const Clamp& clamp) {
+  if (std::isnan(clamp.limit) || clamp.limit < 0)
+    refuse("clamp.limit is {}, but must be 0 or more", clamp.limit);
+  if (!std::isfinite(clamp.alpha) || !std::isfinite(clamp.beta)) {
+    refuse("clamp.alpha is {} and clamp.beta is {}, but both must be finite", clamp.alpha, clamp.beta);
+  }
 }
 
 }  // namespace jitgemm::ops

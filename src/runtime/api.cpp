@@ -27,8 +27,8 @@ Target Target::current(Runtime* runtime) {
   return runtime::target_of(driver, device);
 }
 
-std::string Problem::to_json() const { return definition_->to_json(); }
-std::vector<Operand> Problem::operands() const { return definition_->operands(); }
+std::string Problem::to_json() const { return state_->to_json(); }
+std::vector<Operand> Problem::operands() const { return state_->operands(); }
 
 std::string Kernel::name() const { return state_->program().name; }
 std::string Kernel::source() const { return state_->program().source; }
@@ -48,7 +48,10 @@ std::string Plan::config() const { return state_->operation->config(); }
 double Plan::predicted_microseconds() const { return state_->operation->predicted_microseconds(); }
 std::string Plan::describe() const { return state_->operation->describe(); }
 std::vector<Kernel> Plan::kernels() const {
-  return std::vector<Kernel>(state_->kernels.begin(), state_->kernels.end());
+  std::vector<Kernel> kernels;
+  kernels.reserve(state_->kernels.size());
+  for (const auto& kernel : state_->kernels) kernels.push_back(handle<Kernel>(kernel));
+  return kernels;
 }
 std::size_t Plan::workspace_bytes() const {
   return runtime::workspace_bytes_for(state_->operation->scratch_size());
@@ -70,14 +73,14 @@ void Plan::run(const std::vector<void*>& operands, const Launch& launch) const {
 }
 
 Plan plan(const Problem& problem, const Target& target, Runtime* runtime) {
-  return Plan(runtime::state_of(runtime).plan(problem, target));
+  return handle<Plan>(runtime::state_of(runtime).plan(problem, target));
 }
 
 std::vector<Plan> candidates(const Problem& problem, const Target& target, std::size_t count,
                              Runtime* runtime) {
   std::vector<Plan> plans;
-  for (auto& operation : problem.definition().candidates(target, count)) {
-    plans.emplace_back(runtime::state_of(runtime).adopt(problem, target, std::move(operation)));
+  for (auto& operation : behind(problem).candidates(target, count)) {
+    plans.push_back(handle<Plan>(runtime::state_of(runtime).adopt(problem, target, std::move(operation))));
   }
   return plans;
 }

@@ -32,7 +32,7 @@ auto pointers_of(const Call& call, const Launch& launch) {
                                                {"the workspace", launch.workspace.data}});
 }
 
-Problem pose(const Call& call) { return Problem(ops::moe::make_problem(call.problem)); }
+Problem pose(const Call& call) { return handle<Problem>(ops::moe::make_problem(call.problem)); }
 
 }  // namespace
 
@@ -47,7 +47,7 @@ void fused_moe(const FusedMoe& operation, const Launch& launch, const Options& o
 
 void Plan::run(const FusedMoe& operation, const Launch& launch) const {
   const Call call = ops::moe::analyze(operation, {});
-  runtime::run_planned<MoePlan>(*state_, ops::moe::as_moe(state_->problem.definition()), call,
+  runtime::run_planned<MoePlan>(*state_, ops::moe::as_moe(behind(state_->problem)), call,
                                 pointers_of(call, launch), pose, launch);
 }
 

@@ -60,7 +60,7 @@ class Pointers {
 };
 
 Problem problem_of(const Call& call, const CustomEpilogue& custom) {
-  return Problem(ops::gemm::make_problem(ops::gemm::with_text(call.problem, custom)));
+  return handle<Problem>(ops::gemm::make_problem(ops::gemm::with_text(call.problem, custom)));
 }
 
 template <class Operation>
@@ -75,7 +75,7 @@ template <class Operation>
 void run_planned(const runtime::Plan& plan, const Operation& operation, const Launch& launch) {
   const Call call = ops::gemm::analyze(operation, {});
   const auto pose = [&](const Call& posed) { return problem_of(posed, custom_of(operation)); };
-  runtime::run_planned<GemmPlan>(plan, ops::gemm::as_gemm(plan.problem.definition()), call,
+  runtime::run_planned<GemmPlan>(plan, ops::gemm::as_gemm(behind(plan.problem)), call,
                                  Pointers(call, custom_of(operation), launch).all(), pose, launch);
 }
 

@@ -29,7 +29,7 @@ auto pointers_of(const Call& call, const Launch& launch) {
        {"the workspace", launch.workspace.data}});
 }
 
-Problem pose(const Call& call) { return Problem(ops::mla::make_problem(call.problem)); }
+Problem pose(const Call& call) { return handle<Problem>(ops::mla::make_problem(call.problem)); }
 
 }  // namespace
 
@@ -44,7 +44,7 @@ void mla_decode(const MlaDecode& operation, const Launch& launch, const Options&
 
 void Plan::run(const MlaDecode& operation, const Launch& launch) const {
   const Call call = ops::mla::analyze(operation, {});
-  runtime::run_planned<MlaPlan>(*state_, ops::mla::as_mla(state_->problem.definition()), call,
+  runtime::run_planned<MlaPlan>(*state_, ops::mla::as_mla(behind(state_->problem)), call,
                                 pointers_of(call, launch), pose, launch);
 }
 

@@ -8,7 +8,7 @@
 
 namespace jitgemm::runtime {
 Cure Plan::cure() const {
-  return [this] { return prewarm_command(problem.definition(), target, operation->config()); };
+  return [this] { return prewarm_command(behind(problem), target, operation->config()); };
 }
 
 void Plan::compile() const {

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "ops/operation.hpp"
+#include "runtime/handles.hpp"
 #include "runtime/kernel.hpp"
 #include "runtime/scratch.hpp"
 

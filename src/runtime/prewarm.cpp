@@ -70,7 +70,7 @@ std::uint64_t count_problems(const std::vector<ProblemSet>& sets) {
   constexpr std::uint64_t kMost = std::numeric_limits<std::int64_t>::max();
   std::uint64_t count = 0;
   for (const ProblemSet& set : sets) {
-    count = std::min(count + set.definition().count(ops::ProblemSet::Walk::every_value), kMost);
+    count = std::min(count + behind(set).count(ops::ProblemSet::Walk::every_value), kMost);
   }
   return count;
 }

@@ -10,6 +10,7 @@
 #include "base/error.hpp"
 #include "ops/json/entries.hpp"
 #include "ops/json/reader.hpp"
+#include "runtime/handles.hpp"
 
 namespace jitgemm {
 namespace {
@@ -36,7 +37,7 @@ std::vector<ProblemSet> published(std::vector<ops::ProblemSet> definitions) {
   std::vector<ProblemSet> sets;
   sets.reserve(definitions.size());
   for (ops::ProblemSet& definition : definitions) {
-    sets.emplace_back(std::make_shared<const ops::ProblemSet>(std::move(definition)));
+    sets.push_back(handle<ProblemSet>(std::make_shared<const ops::ProblemSet>(std::move(definition))));
   }
   return sets;
 }
@@ -48,23 +49,23 @@ Problem Problem::parse(std::string_view json) {
   if (set.count(Walk::every_value) != 1) {
     refuse("{} has a list or a range of sizes; give single numbers, or use ProblemSet", ops::excerpt(json));
   }
-  return Problem(set.largest());
+  return handle<Problem>(set.largest());
 }
 
 ProblemSet ProblemSet::parse(std::string_view json) {
-  return ProblemSet(std::make_shared<const ops::ProblemSet>(ops::read_problem_set(json)));
+  return handle<ProblemSet>(std::make_shared<const ops::ProblemSet>(ops::read_problem_set(json)));
 }
 
 ProblemSet::ProblemSet(const Problem& problem) : ProblemSet(parse(problem.to_json())) {}
 
-std::string ProblemSet::to_json() const { return definition_->to_json(); }
-std::string ProblemSet::name() const { return definition_->labels().name; }
-std::map<std::string, double> ProblemSet::reference_us() const { return definition_->labels().reference_us; }
+std::string ProblemSet::to_json() const { return state_->to_json(); }
+std::string ProblemSet::name() const { return state_->labels().name; }
+std::map<std::string, double> ProblemSet::reference_us() const { return state_->labels().reference_us; }
 
 std::vector<Problem> ProblemSet::problems() const {
   std::vector<Problem> all;
-  definition_->for_each(Walk::every_value,
-                        [&](const auto& problem, bool /*sampled*/) { all.emplace_back(problem); });
+  state_->for_each(Walk::every_value,
+                   [&](const auto& problem, bool /*sampled*/) { all.push_back(handle<Problem>(problem)); });
   return all;
 }
 
@@ -73,7 +74,7 @@ std::vector<ProblemSet> ProblemSet::widened(std::int64_t max_tokens) const {
   if (max_tokens < 1 || max_tokens > kLargest) {
     refuse("max_tokens is {}; give a number from 1 to {}", max_tokens, kLargest);
   }
-  return published(definition_->widened(max_tokens));
+  return published(state_->widened(max_tokens));
 }
 
 std::vector<ProblemSet> read_problem_file(const std::string& path) {

@@ -21,7 +21,7 @@ std::array<runtime::NamedPointer, 4> pointers_of(const Call& call, const Launch&
            {"the workspace", launch.workspace.data}}};
 }
 
-Problem pose(const Call& call) { return Problem(ops::quantize::make_problem(call.problem)); }
+Problem pose(const Call& call) { return handle<Problem>(ops::quantize::make_problem(call.problem)); }
 
 }  // namespace
 
@@ -37,7 +37,7 @@ void quantize(const Quantize& operation, const Launch& launch, const Options& op
 
 void Plan::run(const Quantize& operation, const Launch& launch) const {
   const Call call = ops::quantize::analyze(operation, {});
-  runtime::run_planned<QuantizePlan>(*state_, ops::quantize::as_quantize(state_->problem.definition()), call,
+  runtime::run_planned<QuantizePlan>(*state_, ops::quantize::as_quantize(behind(state_->problem)), call,
                                      pointers_of(call, launch), pose, launch);
 }
 

@@ -20,20 +20,20 @@ class Resolver {
   void add(const ProblemSet& set) {
     bool has_menus = false;
     std::string unsupported;
-    set.definition().for_each(kWalk, [&](const auto& problem, bool sampled) {
+    behind(set).for_each(kWalk, [&](const auto& problem, bool sampled) {
       try {
-        sampled ? add_menu(Problem(problem)) : add_plan(Problem(problem));
+        sampled ? add_menu(handle<Problem>(problem)) : add_plan(handle<Problem>(problem));
         has_menus |= sampled;
       } catch (const Error& error) {
         if (error.code() != ErrorCode::unsupported) throw;
-        if (unsupported.empty()) unsupported = set.definition().labels().place + error.what();
+        if (unsupported.empty()) unsupported = behind(set).labels().place + error.what();
       }
     });
     if (!unsupported.empty()) result_.unsupported.push_back({"", set.to_json(), unsupported});
 
     // A tuned problem within a range may use a kernel that is on no menu.
     for (const ops::ProblemSet& tuned : tuned_) {
-      if (has_menus && set.definition().contains(tuned)) add_plan(Problem(tuned.largest()));
+      if (has_menus && behind(set).contains(tuned)) add_plan(handle<Problem>(tuned.largest()));
     }
     ++set_;
   }
@@ -50,7 +50,7 @@ class Resolver {
   void add_menu(const Problem& problem) {
     const std::shared_ptr<const ops::Menu> menu = state_.menu(problem, target_);
     if (menus_.insert(menu).second) add_kernels(menu->kernels());
-    reserve({.workspace_bytes = menu->workspace_bound(problem.definition())});
+    reserve({.workspace_bytes = menu->workspace_bound(behind(problem))});
   }
 
   void add_kernels(std::vector<ops::KernelSpec> specs) {
@@ -78,7 +78,7 @@ class Resolver {
 Resolution resolve(State& state, const std::vector<ProblemSet>& sets, const Target& target) {
   std::vector<const ops::ProblemSet*> definitions;
   definitions.reserve(sets.size());
-  for (const ProblemSet& set : sets) definitions.push_back(&set.definition());
+  for (const ProblemSet& set : sets) definitions.push_back(&behind(set));
   ops::ProblemSet::refuse_too_many(definitions, kWalk);
 
   Resolver resolver(state, target);

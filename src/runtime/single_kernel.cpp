@@ -41,7 +41,7 @@ std::array<runtime::NamedPointer, 5> pointers_of(const ops::mla::AppendCall& cal
 
 template <class ItsPlan, class Call>
 Problem problem_of(const Call& call) {
-  return Problem(std::make_shared<SingleKernelProblem<ItsPlan>>(call.problem));
+  return handle<Problem>(std::make_shared<SingleKernelProblem<ItsPlan>>(call.problem));
 }
 
 template <class ItsPlan, class Call>
@@ -52,7 +52,7 @@ void plan_and_run(const Call& call, const Launch& launch, const Options& options
 
 template <class ItsPlan, class Call>
 void run_planned(const runtime::Plan& plan, const Call& call, const Launch& launch) {
-  const auto* planned = dynamic_cast<const SingleKernelProblem<ItsPlan>*>(&plan.problem.definition());
+  const auto* planned = dynamic_cast<const SingleKernelProblem<ItsPlan>*>(&behind(plan.problem));
   runtime::run_planned<ItsPlan>(plan, planned != nullptr ? &planned->definition() : nullptr, call,
                                 pointers_of(call), problem_of<ItsPlan, Call>, launch);
 }

@@ -18,13 +18,13 @@ State::State(Settings settings)
       recorder_(services_->settings) {}
 
 std::shared_ptr<const ops::Menu> State::menu(const jitgemm::Problem& problem, const Target& target) {
-  std::string key = target.to_string() + problem.definition().family();
+  std::string key = target.to_string() + behind(problem).family();
   {
     const ForkSafeLock lock(mutex_);
     if (const auto found = menus_.find(key); found != menus_.end()) return found->second;
   }
   // Threads that race here make equal menus, and the first is kept.
-  std::shared_ptr<const ops::Menu> made = problem.definition().menu(target);
+  std::shared_ptr<const ops::Menu> made = behind(problem).menu(target);
   const ForkSafeLock lock(mutex_);
   return menus_.try_emplace(std::move(key), std::move(made)).first->second;
 }
@@ -39,14 +39,14 @@ std::shared_ptr<Kernel> State::kernel(ops::KernelSpec spec, const Target& target
 }
 
 std::unique_ptr<ops::Plan> State::choose(const jitgemm::Problem& problem, const Target& target) {
-  const std::shared_ptr<const ops::Problem> winner = tuning_.find(problem.definition(), target);
-  const jitgemm::Problem chosen = winner != nullptr ? jitgemm::Problem(winner) : problem;
-  return menu(chosen, target)->choose(chosen.definition());
+  const std::shared_ptr<const ops::Problem> winner = tuning_.find(behind(problem), target);
+  const jitgemm::Problem chosen = winner != nullptr ? handle<jitgemm::Problem>(winner) : problem;
+  return menu(chosen, target)->choose(behind(chosen));
 }
 
 std::shared_ptr<const Plan> State::plan(const jitgemm::Problem& problem, const Target& target) {
   std::shared_ptr<const Plan> chosen = adopt(problem, target, choose(problem, target));
-  if (!chosen->kernels.empty()) recorder_.record(problem.definition());
+  if (!chosen->kernels.empty()) recorder_.record(behind(problem));
   return chosen;
 }
 

@@ -47,8 +47,6 @@ class State {
 };
 
 /// That of `runtime`, or of the global one if it is null.
-inline State& state_of(Runtime* runtime) {
-  return (runtime != nullptr ? *runtime : Runtime::global()).state();
-}
+inline State& state_of(Runtime* runtime) { return behind(runtime != nullptr ? *runtime : Runtime::global()); }
 
 }  // namespace jitgemm::runtime

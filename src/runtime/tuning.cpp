@@ -5,9 +5,10 @@
 
 namespace jitgemm {
 
-std::string keep_winner(const Plan& plan, Runtime* runtime) {
+std::string keep_winner(const Plan& plan) {
   if (plan.kernels().empty()) refuse("{} is empty, so it has no kernel to tune", plan.problem().to_json());
-  return runtime::state_of(runtime).tuning().keep(plan.problem().definition(), plan.target(), plan.config());
+  const runtime::TuningTable table(behind(plan).services->settings);
+  return table.keep(behind(plan.problem()), plan.target(), plan.config());
 }
 
 }  // namespace jitgemm

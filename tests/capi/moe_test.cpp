@@ -35,6 +35,12 @@ TEST_F(CMoe, HasItsDefaultClamp) {
   layer.activation = MoeActivation::clamped_swiglu;
   arguments.activation = JITGEMM_MOE_CLAMPED_SWIGLU;
   expect_same_results(kMoe, layer, arguments);
+
+  const float limit = 0.5;
+  const jitgemm_clamp only_limit{.limit = &limit};
+  layer.clamp = Clamp{.limit = limit};
+  arguments.clamp = &only_limit;
+  expect_same_results(kMoe, layer, arguments);
 }
 
 TEST_F(CMoe, TakesEveryMember) {
@@ -50,13 +56,14 @@ TEST_F(CMoe, TakesEveryMember) {
               .smooth = factors({kExperts, kInner}),
               .order = WeightOrder::permuted_32};
   layer.activation = MoeActivation::clamped_swiglu;
-  layer.clamp = {.limit = 2, .alpha = 0.5, .beta = 3};
+  layer.clamp = Clamp{.limit = 2, .alpha = 0.5, .beta = 3};
   layer.expert_map = integers({kExperts}, {2, -1, 0});
   layer.weight_on_input = true;
   layer.schedule = {.interleave = false,
                     .sequence = {memory_operation::kGlobalLoadB, memory_operation::kSharedLoadA}};
 
-  const jitgemm_clamp clamp{.limit = 2, .alpha = 0.5, .beta = 3};
+  const std::array<float, 3> constants{2, 0.5, 3};
+  const jitgemm_clamp clamp{.limit = constants.data(), .alpha = &constants[1], .beta = &constants[2]};
   const jitgemm_bool interleave = false;
   const std::uint8_t sequence[] = {JITGEMM_GLOBAL_LOAD_B, JITGEMM_SHARED_LOAD_A};
   arguments.x = in_c(layer.x);

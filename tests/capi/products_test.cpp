@@ -177,7 +177,8 @@ TEST_F(CDual, TakesEveryMemberOfASplitBranch) {
           .round_products = true,
           .a_scale = {factors({kM, 2}), {1, 128}},
           .out_scale = out_scale};
-  const jitgemm_clamp clamp{.limit = 2, .alpha = 0.5, .beta = 3};
+  const std::array<float, 3> constants{2, 0.5, 3};
+  const jitgemm_clamp clamp{.limit = constants.data(), .alpha = &constants[1], .beta = &constants[2]};
   dual_in_c = {.size = sizeof dual_in_c,
                .a = in_c(dual.a),
                .out = in_c(dual.out),

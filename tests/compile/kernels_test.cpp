@@ -43,7 +43,7 @@ TEST_P(Kernels, CompileWithNoSpillStackOrWarning) {
   Runtime runtime(settings);
 
   const ProblemSet set = ProblemSet::parse(fmt::format("{{{}}}", family.members));
-  const runtime::Resolution resolution = runtime::resolve(runtime.state(), {set}, target);
+  const runtime::Resolution resolution = runtime::resolve(behind(runtime), {set}, target);
   EXPECT_TRUE(resolution.unsupported.empty());
   EXPECT_FALSE(resolution.needs.empty());
   for (const auto& need : resolution.needs) {

@@ -48,8 +48,9 @@ TEST_P(Moe, AppliesTheRoutersWeightOnTheInputBiasIncluded) {
 
 TEST_P(Moe, HasEachGatedActivation) {
   // f16 rounds finely enough to tell the two gelus apart.
-  for (const MoeActivation activation : {gelu, gelu_tanh, step_swiglu})
-    EXPECT_TRUE(is_right_here({.dtype = f16, .traits = {.activation = activation, .clamp = kLowClamp}}));
+  for (const MoeActivation activation : {gelu, gelu_tanh})
+    EXPECT_TRUE(is_right_here({.dtype = f16, .traits = {.activation = activation}}));
+  EXPECT_TRUE(is_right_here({.dtype = f16, .traits = {.activation = step_swiglu, .clamp = kLowClamp}}));
   EXPECT_TRUE(is_right_here(
       {.w1 = {.bias = bf16},
        .traits = {.gating = Gating::interleaved, .activation = clamped_swiglu, .clamp = kLowClamp}}));

@@ -17,10 +17,11 @@ FusedMoe random_traits(Dice& dice) {
   FusedMoe traits{
       .gating = dice.one_of({Gating::stacked, Gating::stacked, Gating::interleaved, Gating::gate_only}),
       .activation = dice.one_of({silu, silu, gelu, gelu_tanh, clamped_swiglu, step_swiglu}),
-      .clamp = {.limit = dice.one_of({0.5F, 7.0F})},
+      .clamp = Clamp{.limit = dice.one_of({0.5F, 7.0F})},
       .weight_on_input = dice.one_in(4),
       .combine = dice.one_of({Combine::ordered, Combine::ordered, Combine::atomic, Combine::atomic_f32})};
   if (traits.gating == Gating::gate_only && traits.activation >= clamped_swiglu) traits.activation = relu2;
+  if (traits.activation < clamped_swiglu) traits.clamp.reset();
   if (dice.one_in(4)) traits.schedule.interleave = dice.one_in(2);
   return traits;
 }

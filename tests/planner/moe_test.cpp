@@ -194,7 +194,7 @@ TEST(MoeProblems, NeedFewKernelsAndNothingBeyondThoseOfTheirRange) {
     SCOPED_TRACE(members + " on " + gpu);
     const ProblemSet range = ProblemSet::parse(fmt::format(R"({{"tokens": "1..40000", {}}})", members));
     const runtime::Resolution resolution =
-        runtime::resolve(bare_runtime().state(), {range}, Target::parse(gpu));
+        runtime::resolve(behind(bare_runtime()), {range}, Target::parse(gpu));
     std::set<std::string> sources;
     for (const auto& need : resolution.needs) sources.insert(need.kernel->program().source);
     EXPECT_LE(sources.size(), 32);

@@ -18,7 +18,7 @@ struct Gpu {
 /// A plan, and the launches of a call that uses it.
 struct Launches {
   Launches(const std::string& json, const char* target)
-      : plan(bare_runtime().state().plan(Problem::parse(json), Target::parse(target))) {
+      : plan(behind(bare_runtime()).plan(Problem::parse(json), Target::parse(target))) {
     std::vector<void*> buffers(plan->problem.operands().size());
     for (std::size_t i = 0; i < buffers.size(); ++i) buffers[i] = address(i);
     plan->operation->bind(buffers, {static_cast<std::byte*>(address(buffers.size()))}, steps);
@@ -90,7 +90,7 @@ TEST_P(Plans, FitTheHardwareAndTheBoundOnTheWorkspace) {
     SCOPED_TRACE(json);
     Launches launches(json, GetParam().name);
     expect_launchable(launches, GetParam());
-    EXPECT_LE(Plan(launches.plan).workspace_bytes(),
+    EXPECT_LE(handle<Plan>(launches.plan).workspace_bytes(),
               workspace_allowance(launches.plan->problem, json.find("tf32x3") != std::string::npos));
   }
 }
@@ -104,8 +104,9 @@ TEST_P(Plans, TakeTheLargestSizeOnAnyOneAxis) {
       SCOPED_TRACE(json);
       Launches launches(json, GetParam().name);
       expect_launchable(launches, GetParam());
-      EXPECT_LE(Plan(launches.plan).workspace_bytes(), workspace_allowance(launches.plan->problem, false));
-      EXPECT_GT(Plan(launches.plan).predicted_microseconds(), 1000);
+      EXPECT_LE(handle<Plan>(launches.plan).workspace_bytes(),
+                workspace_allowance(launches.plan->problem, false));
+      EXPECT_GT(handle<Plan>(launches.plan).predicted_microseconds(), 1000);
     }
   }
 }
@@ -118,15 +119,15 @@ TEST_P(Plans, OfARangeAreAtMost32KernelsAndAllPrewarmed) {
                            R"({{"batch": 32, "m": 4, "n": 128, "k": {}, "dtype": "f16", "layout": "nn"}})"}) {
     const ProblemSet range = ProblemSet::parse(fmt::format(fmt::runtime(form), R"("1..16384")"));
     SCOPED_TRACE(range.to_json());
-    const runtime::Resolution resolution = runtime::resolve(bare_runtime().state(), {range}, target);
+    const runtime::Resolution resolution = runtime::resolve(behind(bare_runtime()), {range}, target);
     std::set<std::shared_ptr<runtime::Kernel>> kernels;
     for (const auto& need : resolution.needs) kernels.insert(need.kernel);
     EXPECT_LE(kernels.size(), 32U);
     for (int size = 1; size <= 16384; size += 1 + size / 32) {
       const auto chosen =
-          bare_runtime().state().plan(Problem::parse(fmt::format(fmt::runtime(form), size)), target);
+          behind(bare_runtime()).plan(Problem::parse(fmt::format(fmt::runtime(form), size)), target);
       for (const auto& kernel : chosen->kernels) ASSERT_TRUE(kernels.contains(kernel)) << size;
-      ASSERT_LE(Plan(chosen).workspace_bytes(), resolution.workspace_bytes) << size;
+      ASSERT_LE(handle<Plan>(chosen).workspace_bytes(), resolution.workspace_bytes) << size;
     }
   }
 }
@@ -176,7 +177,7 @@ TEST(Plan, LaunchesNoMoreBlocksOnHopperThanMaxSms) {
       Launches launches(
           fmt::format(R"({{"m": {}, "n": 8192, "k": 8192, "max_sms": {}, "engine": "wgmma"}})", m, sms),
           "h100");
-      EXPECT_LE(launches.gemm_blocks(), static_cast<unsigned>(sms)) << Plan(launches.plan).config();
+      EXPECT_LE(launches.gemm_blocks(), static_cast<unsigned>(sms)) << handle<Plan>(launches.plan).config();
     }
   }
   EXPECT_EQ(plan_for(R"({"m": 512, "n": 8192, "k": 8192, "max_sms": 1000})").describe(),

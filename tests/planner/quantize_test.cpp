@@ -122,7 +122,7 @@ TEST(QuantizeProblems, NeedNoKernelOrWorkspaceBeyondThoseOfTheirRange) {
     const std::string members = random_members(dice);
     const ProblemSet range = ProblemSet::parse(fmt::format(R"({{"m": "1..20000", {}}})", members));
     const runtime::Resolution resolution =
-        runtime::resolve(bare_runtime().state(), {range}, Target::parse("h100"));
+        runtime::resolve(behind(bare_runtime()), {range}, Target::parse("h100"));
     std::set<std::string> sources;
     for (const auto& need : resolution.needs) sources.insert(need.kernel->program().source);
     for (const int m : {1, 2, 16, dice.between(3, 300), dice.between(300, 20000)}) {

@@ -30,7 +30,7 @@ class PrewarmTest : public WithCache {
   /// The sources of the kernels that prewarming would compile.
   std::set<std::string> resolved(Runtime& runtime, const std::vector<ProblemSet>& sets) const {
     std::set<std::string> sources;
-    for (const auto& need : runtime::resolve(runtime.state(), sets, h100).needs) {
+    for (const auto& need : runtime::resolve(behind(runtime), sets, h100).needs) {
       sources.insert(need.kernel->program().source);
     }
     return sources;

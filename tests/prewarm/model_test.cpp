@@ -35,7 +35,7 @@ class Model : public PrewarmTest {
     list(base, changes, flags + " > out");
     std::string text;
     for (const ProblemSet& set : read_problem_file(scratch / "out")) {
-      const auto largest = set.definition().largest();
+      const auto largest = behind(set).largest();
       if (ops::gemm::as_gemm(*largest) == nullptr) continue;
       const auto& gemm = *ops::gemm::as_gemm(*largest);
       if (gemm.is_grouped && gemm.grouping != Grouping::counts) continue;

@@ -10,14 +10,14 @@ class Prewarm : public PrewarmTest {
   std::size_t expect_covered(const std::string& json) {
     Runtime runtime(settings);
     const ProblemSet set = ProblemSet::parse(json);
-    const runtime::Resolution resolution = runtime::resolve(runtime.state(), {set}, h100);
+    const runtime::Resolution resolution = runtime::resolve(behind(runtime), {set}, h100);
     std::set<std::shared_ptr<runtime::Kernel>> kernels;
     for (const auto& need : resolution.needs) kernels.insert(need.kernel);
     for (const Problem& problem : set.problems()) {
-      const auto chosen = runtime.state().plan(problem, h100);
+      const auto chosen = behind(runtime).plan(problem, h100);
       const bool covered =
           std::ranges::all_of(chosen->kernels, [&](const auto& one) { return kernels.contains(one); });
-      if (!covered || Plan(chosen).workspace_bytes() > resolution.workspace_bytes) {
+      if (!covered || handle<Plan>(chosen).workspace_bytes() > resolution.workspace_bytes) {
         ADD_FAILURE() << (covered ? "too little workspace for " : "no kernel for ") << problem.to_json();
         break;
       }
@@ -170,7 +170,7 @@ TEST_F(Prewarm, LoadsWhenAsked) {
   Runtime runtime(testing::emulator_settings());
   const Target target = Target::current(&runtime);
   const Problem problem = Problem::parse(small(R"("m": 8)"));
-  const auto kernel = runtime.state().plan(problem, target)->kernels.at(0);
+  const auto kernel = behind(runtime).plan(problem, target)->kernels.at(0);
   prewarm({problem}, target, {.runtime = &runtime});
   EXPECT_FALSE(kernel->is_loaded_on(0));
   prewarm({problem}, target, {.runtime = &runtime, .load = true});

@@ -22,9 +22,13 @@ class Tuning : public PrewarmTest {
     throw std::logic_error("every candidate is on the menu");
   }
 
+  /// Plans the winner again under the present settings, which name the table.
   fs::path keep(const Plan& winner) {
     Runtime runtime(settings);
-    return keep_winner(winner, &runtime);
+    for (const Plan& same : candidates(winner.problem(), winner.target(), 100, &runtime)) {
+      if (same.config() == winner.config()) return keep_winner(same);
+    }
+    throw std::logic_error("the winner is no candidate");
   }
 
   std::string chosen(int m, const char* target = "h100") {

@@ -7,12 +7,13 @@
 
 #include "ops/gemm/call.hpp"
 #include "planner/fixture.hpp"
+#include "runtime/handles.hpp"
 
 namespace jitgemm::testing {
 
 using ops::gemm::GemmProblem, ops::gemm::Layout;
 
-inline GemmProblem definition(const Problem& problem) { return *ops::gemm::as_gemm(problem.definition()); }
+inline GemmProblem definition(const Problem& problem) { return *ops::gemm::as_gemm(behind(problem)); }
 
 /// The canonical text of an object with these members.
 inline std::string json(const std::string& members) { return Problem::parse("{" + members + "}").to_json(); }

@@ -4,6 +4,7 @@
 #include <jitgemm/problem_file.hpp>
 
 #include "ops/gemm/problem.hpp"
+#include "runtime/handles.hpp"
 #include "support/sandbox.hpp"
 
 namespace jitgemm::sandbox {
@@ -15,7 +16,7 @@ using ops::gemm::Layout;
 std::string with_sizes(const std::string& members) {
   return R"({"m": 8, "n": 16, "k": 32, )" + members + "}";
 }
-GemmProblem definition(const Problem& problem) { return *ops::gemm::as_gemm(problem.definition()); }
+GemmProblem definition(const Problem& problem) { return *ops::gemm::as_gemm(behind(problem)); }
 GemmProblem parsed(const std::string& members) { return definition(Problem::parse(with_sizes(members))); }
 
 std::string refusal(const std::string& json) {

@@ -161,7 +161,10 @@ TEST_F(Moe, QuantisedTokensNeedScalesLikeThoseOfTheWeights) {
 TEST_F(Moe, RefusesChoicesThatDoNotGoTogether) {
   EXPECT_THAT(refusal(call.activation, MoeActivation::relu2), HasSubstr("needs the gating gate_only"));
   EXPECT_THAT(refusal(call.combine, static_cast<Combine>(3)), HasSubstr("not a value of jitgemm::Combine"));
-  EXPECT_THAT(refusal(call.clamp.limit, std::nanf("")), HasSubstr("limit must be 0 or more"));
+  EXPECT_THAT(refusal(call.clamp, Clamp{}), HasSubstr("only the activations clamped_swiglu and step_swiglu"));
+  call.activation = MoeActivation::step_swiglu;
+  EXPECT_THAT(refusal(call.clamp, Clamp{.limit = NAN}), HasSubstr("clamp.limit is nan"));
+  call.activation = MoeActivation::silu;
   EXPECT_THAT(refusal(call.schedule.sequence, {128}), HasSubstr("at most 127"));
   EXPECT_THAT(refusal(call.schedule.sequence, std::vector<std::uint8_t>(17)), HasSubstr("at most 16"));
   options.batch_invariant = true;
@@ -228,7 +231,7 @@ TEST(MoeJson, EveryKeySurvivesARoundTrip) {
     const Problem first = Problem::parse("{" + layer(keys) + "}");
     const Problem second = Problem::parse(first.to_json());
     EXPECT_NE(first.to_json(), plain) << keys;
-    EXPECT_TRUE(*ops::moe::as_moe(first.definition()) == *ops::moe::as_moe(second.definition())) << keys;
+    EXPECT_TRUE(*ops::moe::as_moe(behind(first)) == *ops::moe::as_moe(behind(second))) << keys;
   }
   EXPECT_EQ(Problem::parse("{" + layer(R"("constant_weights": true)") + "}").to_json(), plain);
 }

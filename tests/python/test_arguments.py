@@ -25,6 +25,7 @@ A, B = integers(8, 16), integers(16, 8)
         ({"bias": integers(1, 1, 1, 1, 1, 1, 8)}, "bias has 7 axes"),
         ({"activation": "swish"}, "activation is 'swish', but must be one of: none, relu"),
         ({"out_dtype": "bf17"}, "'bf17' is not a type"),
+        ({"out": integers(8, 8), "out_dtype": "f32"}, "out_dtype is given beside out"),
         ({"alpha": integers(1)}, "alpha is an array, so it must hold exactly one float32"),
         ({"options": Options(specialize="nx")}, "options.specialize is 'nx'"),
         ({"options": Options(engine="tma")}, "options.engine is 'tma'"),

@@ -146,7 +146,7 @@ class Reference {
   }
 
   [[nodiscard]] double bend(double gate) const {
-    const auto [limit, alpha, beta] = traits_.clamp;
+    const auto [limit, alpha, beta] = traits_.clamp.value_or(Clamp{});
     switch (traits_.activation) {
       case MoeActivation::silu: break;
       case MoeActivation::gelu: return activate(Activation::gelu, gate);
@@ -161,8 +161,9 @@ class Reference {
 
   [[nodiscard]] Interval activated(Interval gate, Interval up) const {
     if (traits_.activation >= MoeActivation::clamped_swiglu) {
-      const double limit = traits_.clamp.limit;
-      const double beta = traits_.activation == MoeActivation::clamped_swiglu ? traits_.clamp.beta : 0;
+      const Clamp clamp = traits_.clamp.value_or(Clamp{});
+      const double limit = clamp.limit;
+      const double beta = traits_.activation == MoeActivation::clamped_swiglu ? clamp.beta : 0;
       up = {std::clamp(up.low, -limit, limit) + beta, std::clamp(up.high, -limit, limit) + beta};
     }
     const double slope = traits_.activation == MoeActivation::relu2 ? 2 * magnitude(gate) : kSteepest;

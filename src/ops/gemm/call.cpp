@@ -1,8 +1,7 @@
 #include "ops/gemm/call.hpp"
 
-#include <cmath>
-
 #include "base/error.hpp"
+#include "ops/checks.hpp"
 #include "ops/gemm/call_builder.hpp"
 
 namespace jitgemm::ops::gemm {
@@ -79,14 +78,6 @@ void refuse_block_scales_for_each_group(const Call& call) {
   };
   if (problem.grouping != Grouping::counts) check("a", problem.a_scale, call.a_scale);
   if (problem.groups_depth()) check("b", problem.products[0].b_scale, call.products[0].b_scale);
-}
-
-void check_clamp(const Clamp& clamp) {
-  if (std::isnan(clamp.limit) || clamp.limit < 0)
-    refuse("clamp.limit is {}, but must be 0 or more", clamp.limit);
-  if (!std::isfinite(clamp.alpha) || !std::isfinite(clamp.beta)) {
-    refuse("clamp.alpha is {} and clamp.beta is {}, but both must be finite", clamp.alpha, clamp.beta);
-  }
 }
 
 }  // namespace

@@ -273,11 +273,11 @@ void take_choices(MoeProblem& problem, const FusedMoe& operation, const Options&
   problem.config.pin(options.config);
 }
 
-void check_clamp(const Clamp& clamp) {
-  if (!(clamp.limit >= 0) || !std::isfinite(clamp.alpha) || !std::isfinite(clamp.beta)) {
-    refuse("clamp has limit {}, alpha {} and beta {}, but the limit must be 0 or more, and the others finite",
-           clamp.limit, clamp.alpha, clamp.beta);
-  }
+void take_clamp(Call& call, const Clamp& clamp) {
+  if (call.problem.activation < MoeActivation::clamped_swiglu)
+    refuse("clamp is given, but only the activations clamped_swiglu and step_swiglu have one");
+  check_clamp(clamp);
+  call.clamp = clamp;
 }
 
 }  // namespace
@@ -291,8 +291,7 @@ Call analyze(const FusedMoe& operation, const Options& options) {
   take_routing(call, operation, out);
   check_and_normalize(call.problem);
   take_token_scales(call, operation.x_scale, out);
-  check_clamp(operation.clamp);
-  call.clamp = operation.clamp;
+  if (operation.clamp) take_clamp(call, *operation.clamp);
   if (call.problem.has_up()) cut_first_layer(call);
   return call;
 }

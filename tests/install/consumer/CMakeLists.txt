@@ -7,7 +7,7 @@ if(JITGEMM_TREE)
     message(FATAL_ERROR "As a subdirectory, jitgemm must add only its library, and leave the build type alone")
   endif()
 else()
-  find_package(jitgemm 0.1 REQUIRED)
+  find_package(jitgemm 1.0 REQUIRED)
 endif()
 
 add_executable(consumer main.cpp)
