@@ -21,6 +21,9 @@ namespace fs = std::filesystem;
 constexpr std::string_view kTemporarySuffix = ".tmp";
 constexpr std::size_t kTemporaryDigits = 16;
 
+// Another process may remove a folder, as empty, just after it is made.
+constexpr int kAttempts = 4;
+
 bool path_is_missing() { return errno == ENOENT || errno == ENOTDIR; }
 
 fs::path temporary_for(const fs::path& path) {
@@ -29,8 +32,6 @@ fs::path temporary_for(const fs::path& path) {
 }
 
 Descriptor create_new(const fs::path& path) {
-  // Another process may remove the folder, as empty, just after it is made.
-  constexpr int kAttempts = 4;
   for (int attempt = 1;; ++attempt) {
     Descriptor file(run_file_step(FileStep::create, path, [&] {
       return open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, DEFFILEMODE);
@@ -130,16 +131,13 @@ std::vector<std::string> list_directory(const fs::path& path) {
 }
 
 void make_directories(const fs::path& path, fs::perms mode) {
-  const auto make = [&] {
-    const auto call = [&] { return mkdir(path.c_str(), static_cast<mode_t>(mode)); };
-    return run_file_step(FileStep::make_directory, path, call) == 0 || errno == EEXIST;
-  };
-  if (make()) return;
-  if (errno == ENOENT && path.has_relative_path() && path.has_parent_path()) {
+  const auto make = [&] { return mkdir(path.c_str(), static_cast<mode_t>(mode)); };
+  for (int attempt = 1; run_file_step(FileStep::make_directory, path, make) != 0 && errno != EEXIST;
+       ++attempt) {
+    const bool lacks_parent = errno == ENOENT && path.has_relative_path() && path.has_parent_path();
+    if (!lacks_parent || attempt == kAttempts) fail_on_file("create the folder", path);
     make_directories(path.parent_path(), mode);
-    if (make()) return;
   }
-  fail_on_file("create the folder", path);
 }
 
 }  // namespace jitgemm

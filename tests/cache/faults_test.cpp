@@ -2,6 +2,7 @@
 #include <sys/stat.h>
 
 #include <cstring>
+#include <set>
 
 #include "cache/store_fixture.hpp"
 
@@ -41,6 +42,24 @@ TEST_F(StoreTest, AFailedWriteWarnsOnceAndPublishesNothing) {
       EXPECT_EQ(file_names(settings.cache_dir), before);
     }
   }
+}
+
+TEST_F(StoreTest, AFolderThatIsPrunedAsSoonAsItIsMadeIsMadeAgain) {
+  // Each of the entry's two folders goes once, just before something is put into it.
+  static std::set<FileStep> to_spoil;
+  to_spoil = {FileStep::make_directory, FileStep::create};
+  file_faults = [](FileStep step, const fs::path& path) {
+    const std::string key = numbered_entry(0).address.key.hex();
+    const fs::path folder = path.parent_path();
+    const bool is_entrys = folder.filename() == key || folder.filename() == key.substr(0, 2);
+    if (is_entrys && to_spoil.contains(step) && fs::remove(folder)) to_spoil.erase(step);
+    return 0;
+  };
+  EXPECT_TRUE(had_to_make(open(), 0));
+  file_faults = nullptr;
+  EXPECT_THAT(to_spoil, IsEmpty());
+  EXPECT_FALSE(had_to_make(open(), 0));
+  EXPECT_THAT(warnings, IsEmpty());
 }
 
 TEST_F(StoreTest, AFailedReadIsAMiss) {
