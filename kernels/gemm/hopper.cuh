@@ -68,6 +68,8 @@ class HopperGemm {
   static constexpr int kSlabs = Config::kTileDepth * sizeof(Element) / kLineBytes;
   using LeftTile = OperandTile<typename Config::Left, Config::kTileRows, kSlabs>;
   using RightTile = OperandTile<typename Config::Right, Config::kTileColumns, kSlabs>;
+  using LeftLoader = TmaLoader<Config, LeftTile, Side::left>;
+  using RightLoader = TmaLoader<Config, RightTile, Side::right>;
   static constexpr int kConsumerWarps = Config::kConsumers * kWarpgroupWarps;
   static constexpr auto kLayout =
       HopperLayout(LeftTile::kSlabBytes, RightTile::kSlabBytes, Scales::kSlabBytes, kSlabs, Config::kStages,
@@ -124,22 +126,14 @@ class HopperGemm {
 
   JITGEMM_DEVICE static void prefetch_tensor_maps(const GemmParams& params) {
     if (!ptx::elect_one() || size_of<Config::kDepth>(params.depth) == 0) return;
-    if constexpr (!kNeedsThreads<typename Config::Left>) ptx::prefetch_tensor_map(params.left_map);
-#pragma unroll
-    for (int product = 0; product < Config::kProducts; ++product) {
-      if constexpr (!kNeedsThreads<typename Config::Right>)
-        ptx::prefetch_tensor_map(params.right_maps[product]);
-    }
+    if constexpr (!kNeedsThreads<typename Config::Left>) LeftLoader(params).prefetch_maps();
+    if constexpr (!kNeedsThreads<typename Config::Right>) RightLoader(params).prefetch_maps();
     if constexpr (kStoresWithTma) ptx::prefetch_tensor_map(params.out_map);
   }
 
   JITGEMM_DEVICE static void produce(const GemmParams& params, const Ring& ring) {
-    const std::uint32_t rank = ptx::block_index() % kSharingBlocks;
-    // Blocks side by side share left, and blocks above each other share right.
-    TmaLoader<LeftTile, Config::kClusterColumns, 1> left(&params.left_map, &params.left,
-                                                         params.hints.left_streams, rank);
-    TmaLoader<RightTile, Config::kClusterRows, Config::kProducts> right(params.right_maps, params.rights,
-                                                                        params.hints.right_streams, rank);
+    LeftLoader left(params);
+    RightLoader right(params);
     const auto load_left = [&](std::uint32_t block, std::uint32_t stage) {
       left.load(block, ring.data(stage), ring.full_barrier(stage));
     };
@@ -155,8 +149,8 @@ class HopperGemm {
     WorkItem item;
     const auto seek_next_item = [&] {
       item = scheduler.next();
-      left.seek(item.place.batch, item.place.row);
-      right.seek(item.place.batch, item.place.column);
+      left.seek(item.place);
+      right.seek(item.place);
     };
     seek_next_item();
 
@@ -166,7 +160,7 @@ class HopperGemm {
     if constexpr (Config::kConstantWeights) {
 #pragma unroll 1
       for (std::uint32_t i = 0; i < early_blocks; ++i, cursor.advance()) {
-        ring.acquire(cursor, params.loaded_bytes);
+        ring.acquire(cursor, left.stage_bytes() + right.stage_bytes());
         Config::kSwapped ? load_left(item.first_block + i, i) : load_right(item.first_block + i, i);
       }
     }
@@ -182,7 +176,7 @@ class HopperGemm {
 #pragma unroll 1
       for (std::uint32_t block = item.first_block; block < item.first_block + item.blocks; ++block) {
         scheduler.count_down(item.first_block + item.blocks - block);
-        ring.acquire(cursor, params.loaded_bytes);
+        ring.acquire(cursor, left.stage_bytes() + right.stage_bytes());
         load_left(block, cursor.stage);
         load_right(block, cursor.stage);
         cursor.advance();

@@ -11,8 +11,8 @@ JITGEMM_DEVICE void prefetch_first_stages(const GemmParams& params, Left left, R
   const std::uint32_t stages = std::max(params.hints.early_left_stages, params.hints.early_right_stages);
   std::uint32_t stage = 0;
   const auto prefetch = [&](const WorkItem& item) {
-    left.seek(item.place.batch, item.place.row);
-    right.seek(item.place.batch, item.place.column);
+    left.seek(item.place);
+    right.seek(item.place);
 #pragma unroll 1
     for (std::uint32_t block = 0; block < item.blocks && stage < stages; ++block, ++stage) {
       if (stage < params.hints.early_right_stages) right.prefetch(item.first_block + block);

@@ -12,7 +12,7 @@
 
 namespace jitgemm::kernels {
 
-/// Has TmaLoader's shape, for a tile whose rows come from `kSources` operands in equal parts.
+/// For a tile whose rows come from `kSources` operands in equal parts.
 template <class Tile, int kSources, bool kWholeChunks>
 class WarpgroupLoader {
  public:
@@ -49,12 +49,10 @@ class ThreadProducer {
   JITGEMM_DEVICE static void run(const GemmParams& params, const Ring& ring, Queue queue,
                                  ptx::SharedAddress scales) {
     const std::uint32_t depth = size_of<Config::kDepth>(params.depth);
-    const std::uint32_t rank = ptx::block_index() % (Config::kClusterRows * Config::kClusterColumns);
     const bool leads = warp_index() == 0;
-    TmaLoader<LeftTile, Config::kClusterColumns, 1> plain_left(&params.left_map, &params.left,
-                                                               params.hints.left_streams, rank);
-    TmaLoader<RightTile, Config::kClusterRows, Config::kProducts> plain_right(
-        params.right_maps, params.rights, params.hints.right_streams, rank);
+    std::conditional_t<kLeftByThreads, NoLoader, TmaLoader<Config, LeftTile, Side::left>> plain_left(params);
+    std::conditional_t<kRightByThreads, NoLoader, TmaLoader<Config, RightTile, Side::right>> plain_right(
+        params);
     std::conditional_t<kLeftByThreads, WarpgroupLoader<LeftTile, 1, kWholeChunks>, NoLoader> left(
         &params.left, params.row_tokens);
     std::conditional_t<kRightByThreads, WarpgroupLoader<RightTile, Config::kProducts, kWholeChunks>, NoLoader>
@@ -70,8 +68,8 @@ class ThreadProducer {
       const WorkItem item = scheduler.next();
       const Place& place = item.place;
       const std::uint32_t blocks = uniform<Config>(item.blocks);
-      plain_left.seek(place.batch, place.row);
-      plain_right.seek(place.batch, place.column);
+      plain_left.seek(place);
+      plain_right.seek(place);
       left.seek(place.batch, place.row, place.live_rows, item.first_block, depth);
       right.seek(place.batch, place.column, place.live_columns, item.first_block, depth);
       scale_loader.seek(place, item.first_block);
@@ -81,10 +79,9 @@ class ThreadProducer {
         scheduler.count_down(blocks - block);
         ring.wait_until_free(loading);
         if (leads && ptx::elect_one()) {
-          ptx::mbarrier_arrive_and_expect(barrier, params.loaded_bytes);
-          if constexpr (!kLeftByThreads) plain_left.load(item.first_block + block, tiles, barrier);
-          if constexpr (!kRightByThreads)
-            plain_right.load(item.first_block + block, tiles + LeftTile::kBytes, barrier);
+          ptx::mbarrier_arrive_and_expect(barrier, plain_left.stage_bytes() + plain_right.stage_bytes());
+          plain_left.load(item.first_block + block, tiles, barrier);
+          plain_right.load(item.first_block + block, tiles + LeftTile::kBytes, barrier);
         }
         left.load_next(tiles);
         right.load_next(tiles + LeftTile::kBytes);
@@ -106,8 +103,13 @@ class ThreadProducer {
   static constexpr bool kWholeChunks =
       Config::kDepth != kAtRunTime && Config::kDepth % kChunkElements<typename LeftTile::Element> == 0;
 
+  /// Each operand has one of the two kinds of loader, and this in place of the other.
   struct NoLoader {
-    JITGEMM_DEVICE NoLoader(const InputParams* /*inputs*/, const std::int32_t* /*row_tokens*/) {}
+    template <class... Arguments>
+    JITGEMM_DEVICE explicit NoLoader(const Arguments&... /*arguments*/) {}
+    [[nodiscard]] JITGEMM_DEVICE std::uint32_t stage_bytes() const { return 0; }
+    JITGEMM_DEVICE void load(std::uint32_t /*block*/, ptx::SharedAddress /*tile*/,
+                             ptx::SharedAddress /*barrier*/) {}
     template <class... Arguments>
     JITGEMM_DEVICE void seek(Arguments... /*arguments*/) {}
     JITGEMM_DEVICE void load_next(ptx::SharedAddress /*tile*/) {}

@@ -1,52 +1,83 @@
 // Loads one operand's tiles with the copy engine.
 #pragma once
 
-#include "params/gemm.cuh"
 #include "ptx/tma.cuh"
-#include "tile/batch.cuh"
+#include "scheduler/work.cuh"
 #include "tile/operand_tile.cuh"
 
 namespace jitgemm::kernels {
 
-/// `kSharingBlocks` blocks need the same tile. Each loads an equal part of every box's lines, for all of
-/// them. The tile's rows come from `kSources` operands in equal parts.
-template <class Tile, int kSharingBlocks, int kSources>
+enum class Side : std::uint8_t { left, right };
+
+/// Blocks side by side in a cluster need the same left, and blocks above each other the same right. Each
+/// loads an equal part of every box's lines, for all of them.
+template <class Config, class Tile, Side kSide>
 class TmaLoader {
  public:
-  JITGEMM_DEVICE TmaLoader(const CUtensorMap* maps, const InputParams* inputs, bool streams,
-                           std::uint32_t rank)
-      : maps_(maps),
-        inputs_(inputs),
-        eviction_(streams ? ptx::Eviction::first : ptx::Eviction::normal),
-        first_line_(rank % kSharingBlocks * kLinesPerBlock) {}
+  JITGEMM_DEVICE explicit TmaLoader(const GemmParams& params)
+      : params_(params),
+        eviction_(streams(params.hints) ? ptx::Eviction::first : ptx::Eviction::normal),
+        first_line_(ptx::block_index() % kSharingBlocks * kLinesPerBlock) {}
 
-  JITGEMM_DEVICE void seek(const BatchIndex& batch, std::uint32_t row) {
+  /// The host encodes only the maps that some box uses.
+  JITGEMM_DEVICE void prefetch_maps() const {
+    if constexpr (kStopsAtEdge) {
+      if (rows() >= kLinesPerBlock) ptx::prefetch_tensor_map(maps()[0]);
+      if (rows() % kLinesPerBlock != 0) ptx::prefetch_tensor_map(maps()[kEdgeMap]);
+    } else {
+#pragma unroll
+      for (int source = 0; source < kSources; ++source) ptx::prefetch_tensor_map(maps()[source]);
+    }
+  }
+
+  JITGEMM_DEVICE void seek(const Place& place) {
 #pragma unroll
     for (int source = 0; source < kSources; ++source)
-      matrices_[source] = batch.offset(inputs_[source].steps.along);
-    row_ = row;
+      matrices_[source] = place.batch.offset(inputs()[source].steps.along);
+    row_ = kIsLeft ? place.row : place.column;
+  }
+
+  /// What lands in each stage of this tile, from all the sharing blocks.
+  [[nodiscard]] JITGEMM_DEVICE std::uint32_t stage_bytes() const {
+    const int live_rows = std::min(std::max(static_cast<int>(rows() - row_), 0), Tile::kRows);
+    if constexpr (kMayBeRagged) return live_rows * Tile::kSlabs * kLineBytes;
+    return kSources * inputs()->stage_bytes;
   }
 
   JITGEMM_DEVICE void load(std::uint32_t block, ptx::SharedAddress tile, ptx::SharedAddress barrier) const {
+    if (is_past_edge()) return;
 #pragma unroll
     for (int box = 0; box < kBoxes; ++box) {
       const ptx::SharedAddress destination = tile + box * Part::kBoxBytes + first_line_ * kLineBytes;
-      const CUtensorMap& map = maps_[source_of(box)];
       if constexpr (kSharingBlocks == 1) {
-        ptx::tma_load(destination, map, origin_of(block, box), barrier, eviction_);
+        ptx::tma_load(destination, map_of(box), origin_of(block, box), barrier, eviction_);
       } else {
         constexpr std::uint16_t kAllRanks = (1 << kSharingBlocks) - 1;
-        ptx::tma_load_multicast(destination, map, origin_of(block, box), barrier, kAllRanks, eviction_);
+        ptx::tma_load_multicast(destination, map_of(box), origin_of(block, box), barrier, kAllRanks,
+                                eviction_);
       }
     }
   }
 
   JITGEMM_DEVICE void prefetch(std::uint32_t block) const {
+    if (is_past_edge()) return;
 #pragma unroll
-    for (int box = 0; box < kBoxes; ++box) ptx::tma_prefetch(maps_[source_of(box)], origin_of(block, box));
+    for (int box = 0; box < kBoxes; ++box) ptx::tma_prefetch(map_of(box), origin_of(block, box));
   }
 
  private:
+  static constexpr bool kIsLeft = kSide == Side::left;
+  static constexpr int kSharingBlocks = kIsLeft ? Config::kClusterColumns : Config::kClusterRows;
+  /// The tile's rows come from this many operands, in equal parts.
+  static constexpr int kSources = kIsLeft ? 1 : Config::kProducts;
+  static constexpr int kCompiledRows = kIsLeft ? Config::kRows : Config::kColumns;
+  static constexpr int kClusterRows =
+      Tile::kRows * (kIsLeft ? Config::kClusterRows : Config::kClusterColumns);
+  static constexpr bool kStopsAtEdge = stops_at_edge(
+      Tile::kDepthIsContiguous, kSources, groups_tokens(Config::kGrouping) && kIsLeft != Config::kSwapped);
+  static constexpr bool kMayBeRagged =
+      kStopsAtEdge && (kCompiledRows == kAtRunTime || kCompiledRows % kClusterRows != 0);
+
   /// What one source gives to one slab.
   using Part = OperandTile<typename Tile::Form, Tile::kRows / kSources, 1>;
   static_assert(Part::kBytes * kSources == Tile::kSlabBytes);
@@ -54,7 +85,28 @@ class TmaLoader {
   static constexpr int kBoxes = Tile::kSlabs * kBoxesPerSlab;
   static constexpr int kLinesPerBlock = Part::kBoxLines / kSharingBlocks;
 
+  JITGEMM_DEVICE static bool streams(const CacheHints& hints) {
+    return kIsLeft ? hints.left_streams : hints.right_streams;
+  }
+  [[nodiscard]] JITGEMM_DEVICE const CUtensorMap* maps() const {
+    return kIsLeft ? params_.left_maps : params_.right_maps;
+  }
+  [[nodiscard]] JITGEMM_DEVICE const InputParams* inputs() const {
+    return kIsLeft ? &params_.left : params_.rights;
+  }
+  [[nodiscard]] JITGEMM_DEVICE std::uint32_t rows() const {
+    return size_of<kCompiledRows>(kIsLeft ? params_.rows : params_.columns);
+  }
+
+  /// The operand's rows from this block's first line on.
+  [[nodiscard]] JITGEMM_DEVICE int own_rows() const { return static_cast<int>(rows() - row_ - first_line_); }
+  [[nodiscard]] JITGEMM_DEVICE bool is_past_edge() const { return kMayBeRagged && own_rows() <= 0; }
+
   JITGEMM_DEVICE static constexpr int source_of(int box) { return box / Part::kBoxesPerSlab % kSources; }
+
+  [[nodiscard]] JITGEMM_DEVICE const CUtensorMap& map_of(int box) const {
+    return maps()[kMayBeRagged && own_rows() < kLinesPerBlock ? kEdgeMap : source_of(box)];
+  }
 
   [[nodiscard]] JITGEMM_DEVICE ptx::BoxOrigin origin_of(std::uint32_t block, int box) const {
     const std::uint32_t depth = block * Tile::kDepth + box / kBoxesPerSlab * Tile::kSlabDepth;
@@ -63,8 +115,7 @@ class TmaLoader {
     return {row_ + box % Part::kBoxesPerSlab * Tile::kLineElements, depth + first_line_, matrix};
   }
 
-  const CUtensorMap* maps_;
-  const InputParams* inputs_;
+  const GemmParams& params_;
   ptx::Eviction eviction_;
   std::uint32_t first_line_;
   std::uint32_t matrices_[kSources] = {}, row_ = 0;

@@ -57,6 +57,8 @@ struct InputParams {
   View view;
   Span span;
   MapSteps steps;
+  /// What the copy engine brings into a stage. It is less than a tile if the operand has fewer rows.
+  std::uint32_t stage_bytes;
   View scales;  ///< Its block scales, with a row for each block of rows and a column for each of the depth.
 };
 
@@ -72,16 +74,20 @@ struct CacheHints {
 /// that make an element of the output.
 constexpr int kMaxProducts = 2;
 
+/// The copy engine is slower over a box that reaches past its operand's last row than over a whole one, and
+/// such rows only make results that are dropped. So the last box has a tensor map of its own, for just the
+/// rows that are left. That needs boxes at fixed rows, and a right's second map, which a dual GEMM uses up.
+JITGEMM_HOST_DEVICE constexpr bool stops_at_edge(bool depth_is_contiguous, int sources, bool is_grouped) {
+  return depth_is_contiguous && sources == 1 && !is_grouped;
+}
+constexpr int kEdgeMap = 1;
+
 struct GemmParams {
-  CUtensorMap left_map, right_maps[kMaxProducts], out_map;
+  CUtensorMap left_maps[2], right_maps[2], out_map;
   MapSteps out_steps;
   Schedule schedule;
   std::uint32_t rows, columns, depth;
   BatchShape batch;
-
-  /// What the copy engine brings into a stage. It is less than the stage if an operand has fewer rows than
-  /// its tile.
-  std::uint32_t loaded_bytes;
   CacheHints hints;
 
   InputParams left, rights[kMaxProducts];

@@ -112,6 +112,7 @@ ops::Hardware ops::Hardware::of(const Target& target, int max_sms) {
   Hardware hardware = std::ranges::min(kKnownGpus, {}, distance).hardware;
   hardware.capability = target.capability();
   hardware.sms = max_sms > 0 ? std::min(target.sms(), max_sms) : target.sms();
+  hardware.used_part = static_cast<double>(hardware.sms) / target.sms();
   hardware.shared_bytes_per_sm = jitgemm::shared_bytes_per_sm(target.capability());
   return hardware;
 }

@@ -16,6 +16,7 @@ struct Hardware {
   double memory_bytes_per_us;  ///< What a kernel that only reads can reach.
   double l2_bytes;
   int shared_bytes_per_sm = 0;
+  double used_part = 1;  ///< `sms`, over all that the GPU has.
 
   /// With only `max_sms` of its SMs, unless that is 0.
   static Hardware of(const Target& target, int max_sms = 0);

@@ -38,8 +38,8 @@ struct TensorMapSpec {
 };
 
 struct Step {
-  static constexpr std::size_t kMaxParameterBytes = 3456;
-  static constexpr std::size_t kMaxTensorMaps = 4;
+  static constexpr std::size_t kMaxParameterBytes = 3712;
+  static constexpr std::size_t kMaxTensorMaps = 5;
 
   alignas(kernels::CUtensorMap) std::array<std::byte, kMaxParameterBytes> parameters;
   std::array<TensorMapSpec, kMaxTensorMaps> tensor_maps;

@@ -35,7 +35,8 @@ void write_tensor_map(const cuda::Driver& driver, const ops::TensorMapSpec& spec
   // call's cost.
   constexpr std::size_t kKept = 61;  // A prime, since pointers share their low bits.
   thread_local std::array<Encoded, kKept> kept{};
-  Encoded& entry = kept[reinterpret_cast<std::uintptr_t>(spec.base) % kKept];
+  // One operand may have two maps, which differ in their boxes.
+  Encoded& entry = kept[(reinterpret_cast<std::uintptr_t>(spec.base) + spec.box[1]) % kKept];
   ops::TensorMapSpec key = spec;
   key.destination = nullptr;
   if (entry.driver == &driver && entry.spec == key) {

@@ -23,6 +23,23 @@ INSTANTIATE_TEST_SUITE_P(, HopperSchedule,
                                            "wgmma-128x24x1-p2x1-swap"),
                          name_from_config);
 
+using EdgeBoxes = OnHopper<const char*>;
+
+// The operands end before, at and after each block's part of a shared tile, and a cluster's last tile may be
+// empty.
+TEST_P(EdgeBoxes, HoldEveryLastRow) {
+  Options options = pinned(GetParam());
+  options.specialize = Sizes{};
+  for (const auto& [m, n] :
+       {std::pair{1, 136}, {31, 128}, {32, 8}, {33, 96}, {64, 40}, {65, 32}, {96, 24}, {127, 64}, {129, 72}})
+    EXPECT_TRUE(is_correct({.m = m, .n = n, .k = 200, .batch = 2, .options = options}));
+}
+
+INSTANTIATE_TEST_SUITE_P(, EdgeBoxes,
+                         ::testing::Values("wgmma-64x64x2-t2", "wgmma-64x64x1-t2-c1x2",
+                                           "wgmma-64x64x1-c2x1-swap"),
+                         name_from_config);
+
 using UnalignedRows = OnHopper<const char*>;
 
 // An odd pitch starts the rows at every place within a sector. They end within a chunk, a strip and a tile.

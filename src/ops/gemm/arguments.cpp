@@ -149,27 +149,34 @@ void GemmPlan::bind_packing(const Call& call, const Scratch& scratch, std::span<
 void GemmPlan::bind_inputs(const Call& call, std::span<const Stack, 3> inputs, kernels::GemmParams& params,
                            Step& step) const {
   const Config& config = design_.config;
-  const auto bind_input = [&](kernels::InputParams& input, kernels::CUtensorMap& map, const Side& side,
+  const auto bind_input = [&](kernels::InputParams& input, kernels::CUtensorMap* maps, const Side& side,
                               const Stack& stack, const View& scales) {
     if (side.scales.present()) input.scales = scales;
     if (!design_.is_hopper() || side.needs_threads()) {
       input.view = stack.view;
       input.span = span_of(stack, call.batch_sizes);
     } else if (problem_.k > 0) {
-      const int rows = design_.loaded_rows(side, stack.rows);
-      params.loaded_bytes += narrow(config.slabs * rows * kLineBytes);
-      const int box_lines = side.form.layout == Layout::row_major ? rows : kLineBytes / design_.element_bytes;
-      input.steps = add_tensor_map(step, map, stack.as_lines(side.form.layout), call.batch_sizes,
-                                   box_lines / side.sharing_blocks, problem_.math == Math::tf32,
-                                   config.cluster_splits > 1 || schedule_.shared_tiles > 0);
+      const auto add_map = [&](kernels::CUtensorMap& map, int box_lines) {
+        input.steps = add_tensor_map(step, map, stack.as_lines(side.form.layout), call.batch_sizes, box_lines,
+                                     problem_.math == Math::tf32,
+                                     config.cluster_splits > 1 || schedule_.shared_tiles > 0);
+      };
+      const int rows = design_.loaded_rows(side, side.stops_at_edge ? kMaxSize : stack.rows);
+      const int lines = side.form.layout == Layout::row_major ? rows : kLineBytes / design_.element_bytes;
+      const int box_lines = lines / side.sharing_blocks;
+      const int edge_lines = side.stops_at_edge ? static_cast<int>(stack.rows % box_lines) : 0;
+      input.stage_bytes = narrow(config.slabs * rows * kLineBytes);
+      if (edge_lines < stack.rows) add_map(maps[0], box_lines);
+      if (edge_lines > 0) add_map(maps[kernels::kEdgeMap], edge_lines);
     }
   };
   const View b_scales = transposed_if(true, call.products[0].b_scale);
-  bind_input(params.left, params.left_map, design_.left, inputs[0], config.swapped ? b_scales : call.a_scale);
-  bind_input(params.rights[0], params.right_maps[0], design_.right, inputs[1],
+  bind_input(params.left, params.left_maps, design_.left, inputs[0],
+             config.swapped ? b_scales : call.a_scale);
+  bind_input(params.rights[0], params.right_maps, design_.right, inputs[1],
              config.swapped ? call.a_scale : b_scales);
   if (problem_.is_dual()) {
-    bind_input(params.rights[1], params.right_maps[1], design_.second_right, inputs[2],
+    bind_input(params.rights[1], &params.right_maps[1], design_.second_right, inputs[2],
                transposed_if(true, call.products[1].b_scale));
   }
 }

@@ -7,6 +7,7 @@
 #include "base/math.hpp"
 #include "ops/gemm/registers.hpp"
 #include "ops/gemm/sequence.hpp"
+#include "params/gemm.cuh"
 #include "params/geometry.cuh"
 
 namespace jitgemm::ops::gemm {
@@ -260,6 +261,12 @@ Design::Design(const GemmProblem& problem, const Hardware& hardware, const Confi
     warps_per_tile = config.row_parts * kWarpgroupWarps;
     fragment_rows = ceil_div(config.tile_rows / config.row_parts, kWgmmaRows) * kFragmentRows;
     threads = kWarpgroupThreads + config.teams * warps_per_tile * kWarpThreads;
+    const auto stops_at_edge = [](const Side& side, int sources, bool is_grouped) {
+      return !side.needs_threads() &&
+             kernels::stops_at_edge(side.form.layout == Layout::row_major, sources, is_grouped);
+    };
+    left.stops_at_edge = stops_at_edge(left, 1, groups_rows);
+    right.stops_at_edge = stops_at_edge(right, products, groups_columns);
   } else {
     warps_per_tile = config.row_parts * config.column_parts;
     fragment_rows = config.tile_rows / config.row_parts;
@@ -306,8 +313,9 @@ int Design::loaded_rows(const Side& side, std::int64_t operand_rows) const {
   const int tile_rows = side.slab_bytes / kLineBytes / (&side == &left ? 1 : products);
   const bool is_one_box =
       side.form.layout == Layout::row_major && side.sharing_blocks == 1 && !side.needs_threads();
-  return is_hopper() && is_one_box ? static_cast<int>(std::min<std::int64_t>(tile_rows, operand_rows))
-                                   : tile_rows;
+  return side.stops_at_edge || (is_hopper() && is_one_box)
+             ? static_cast<int>(std::min<std::int64_t>(tile_rows, operand_rows))
+             : tile_rows;
 }
 
 Form Design::over_output(const Form& form) const {

@@ -18,10 +18,11 @@ struct Side {
   bool packed = false;  ///< Whether a copy in the workspace stands between the two.
   /// Whether a portable kernel stores its chunks itself, for want of an asynchronous copy that can take them.
   bool stored_by_threads = false;
-  int slab_bytes = 0;      ///< Of right, those of both products.
-  int sharing_blocks = 1;  ///< That load each tile together.
-  Form scales;             ///< Block scales, or absent.
-  int scale_run = 0;       ///< kernels::BlockScales explains it.
+  int slab_bytes = 0;          ///< Of right, those of both products.
+  int sharing_blocks = 1;      ///< That load each tile together.
+  bool stops_at_edge = false;  ///< kernels::stops_at_edge() explains it.
+  Form scales;                 ///< Block scales, or absent.
+  int scale_run = 0;           ///< kernels::BlockScales explains it.
 
   /// Whether it is beyond the copy engine.
   [[nodiscard]] bool needs_threads() const { return gathered_rows > 0 || form.layout == Layout::permuted; }
@@ -41,9 +42,8 @@ struct Design {
   [[nodiscard]] const char* why_illegal(const GemmProblem& problem, const Hardware& hardware) const;
 
   [[nodiscard]] Extents extents_of(const GemmProblem& problem) const;
-  /// The rows of one operand that the copy engine loads into a tile, given all its rows. Rows past the end
-  /// would cost it more than real ones, and only ever reach results that are dropped, so an operand lower
-  /// than its tile gets a lower box.
+  /// The rows of one operand that the copy engine loads into a tile, given all its rows. Even one that cannot
+  /// stop at its edge gets a lower box if it is lower than its tile.
   [[nodiscard]] int loaded_rows(const Side& side, std::int64_t operand_rows) const;
   /// A form of the formula in the kernel's coordinates, if it lies over the output.
   [[nodiscard]] Form over_output(const Form& form) const;

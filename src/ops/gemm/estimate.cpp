@@ -70,7 +70,7 @@ class Estimator {
     // Memory is slower while L2 is busy with other traffic, and while some SMs have nothing to ask for.
     const double idle = std::max(1 - mean_stages_ / (stages_ * units_per_sm_ + 1e-9), 0.0);
     time.memory = memory_us() * (1 + kCost.idle_memory_scale * idle * idle) +
-                  us * kCost.l2_interference * mean_stages_ * served_lines();
+                  us * kCost.l2_interference * chip_stages() * served_lines();
     if (problem_.groups_rows()) time.memory *= group_memory_scale();
     time.reduction = us * reduction();
     time.packing = packing_us();
@@ -115,7 +115,8 @@ class Estimator {
     const double used_part = real(rows) / real(tiles * tile_rows);
     const bool across = side.form.layout == Layout::column_major;
     const double live = across ? loaded : used_part * tile_rows;
-    const double dead_last = across ? 0 : loaded - std::max(real(rows - (tiles - 1) * tile_rows), 0.0);
+    const double dead_last =
+        across || side.stops_at_edge ? 0 : loaded - std::max(real(rows - (tiles - 1) * tile_rows), 0.0);
     const std::int64_t pitch =
         side.packed ? kLineBytes : (across ? rows : extents_.depth) * design_.element_bytes;
     // If tiles start anywhere within the lines, some worker gets those that start worst.
@@ -143,6 +144,9 @@ class Estimator {
     stages_ = items_ * real(work_.depth_blocks);
     tokens.used_part = std::min(real(problem_.expected_rows) / covered, 1.0);
   }
+
+  /// The load on what all SMs share, including those that max_sms leaves idle.
+  [[nodiscard]] double chip_stages() const { return mean_stages_ * hardware_.used_part; }
 
   /// The wgmmas of a stage, for the whole block, counted as if each were as wide as the tile.
   [[nodiscard]] double wgmmas() const {
@@ -186,8 +190,8 @@ class Estimator {
 
   [[nodiscard]] double hopper_energy() const {
     const double live = left_.used_part * right_.used_part * std::min(config_.tile_rows / 64.0, 1.0);
-    return mean_stages_ * (kCost.tensor_energy * tensor_clocks() * live +
-                           kCost.shared_energy * shared_read_lines() + kCost.fetch_energy * served_lines()) +
+    return chip_stages() * (kCost.tensor_energy * tensor_clocks() * live +
+                            kCost.shared_energy * shared_read_lines() + kCost.fetch_energy * served_lines()) +
            kCost.memory_energy * memory_us() * hardware_.clock_mhz;
   }
 
@@ -273,10 +277,11 @@ class Estimator {
   }
 
   [[nodiscard]] double loading() const {
-    const double l2 = mean_stages_ * kCost.l2_clocks_per_line * served_lines();
+    const double l2 = chip_stages() * kCost.l2_clocks_per_line * served_lines();
     const auto port_clocks = [&](const Lines& lines, const Side& side) {
       // With few tiles for each worker, the one that has the ragged tile finishes last.
-      const double dead = std::max(lines.loaded - lines.live, lines.dead_last / items_);
+      const double dead =
+          side.stops_at_edge ? 0 : std::max(lines.loaded - lines.live, lines.dead_last / items_);
       return lines.loaded * kCost.sm_clocks_per_line +
              (design_.is_hopper() ? config_.slabs * kCost.box_clocks + dead * kCost.dead_line_clocks : 0) +
              lines.live * lines.straddle_clocks * (side.sharing_blocks > 1 ? kCost.shared_straddle_part : 1);
@@ -292,7 +297,8 @@ class Estimator {
   [[nodiscard]] double out_of_step_loading() const {
     if (work_.shared_tiles == 0 || work_.depth_blocks % work_.blocks_per_worker == 0) return 0;
     const double whole_stages = stages_ - real(work_.blocks_per_worker);
-    return real(work_.blocks_per_worker) * units_per_sm_ * fetched_lines() * kCost.unmerged_clocks_per_line +
+    return real(work_.blocks_per_worker) * units_per_sm_ * hardware_.used_part * fetched_lines() *
+               kCost.unmerged_clocks_per_line +
            whole_stages * (design_.is_hopper() ? tensor_clocks() : 0);
   }
 
