@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# tools/stress.sh [random] [memcheck] [synccheck] [racecheck] [soak]: the checks that need a GPU and minutes of its
-# time. The default is all. It runs the programs that tools/test.sh has built, and keeps their output in build/stress.
+# tools/stress.sh [random] [memcheck] [synccheck] [racecheck] [threads] [soak]: the checks that need a GPU and minutes
+# of its time. The default is all. It runs the programs that tools/test.sh has built, and keeps their output in build/stress.
 set -euo pipefail
 # shellcheck source=tools/setup.sh
 source "$(dirname "$0")/setup.sh"
@@ -43,15 +43,23 @@ sanitize() {
 check_memcheck() { sanitize memcheck; }
 check_synccheck() { sanitize synccheck; }
 check_racecheck() { sanitize racecheck; }
+# Kernels are loaded once in a process, so each race of first calls needs a new one.
+check_threads() {
+  local round
+  for ((round = 0; round < 100; ++round)); do
+    start "threads-$round" 1 timeout 90 "$build/bin/contract_test" --gtest_filter='Contexts.*:Threads.*'
+  done
+}
+
 check_soak() { start soak 1 env "JITGEMM_SOAK_SECONDS=${JITGEMM_SOAK_SECONDS:-180}" "$build/bin/soak_test"; }
 
 nvidia-smi &>/dev/null || die "these checks need a GPU"
 [[ -x $build/bin/soak_test ]] || die "$build has no tests; run tools/test.sh first"
-(($# > 0)) || set -- random memcheck synccheck racecheck soak
+(($# > 0)) || set -- random memcheck synccheck racecheck threads soak
 rm -rf "$logs"
 mkdir "$logs"
 for check in "$@"; do
-  declare -F "check_$check" >/dev/null || die "there is no check '$check'; use random, memcheck, synccheck, racecheck or soak"
+  declare -F "check_$check" >/dev/null || die "there is no check '$check'; use random, memcheck, synccheck, racecheck, threads or soak"
   say "Check: $check"
   "check_$check"
   wait # The soak watches the memory of the whole device, so it must be alone.

@@ -3,12 +3,11 @@
 #pragma once
 
 #include "ptx/math.cuh"
+#include "tile/numbers.cuh"
 
 namespace jitgemm::kernels {
 
-constexpr float kLog2E = 1.4426950408889634F;
-
-JITGEMM_DEVICE float sigmoid(float x) { return ptx::fast_reciprocal(1.0F + ptx::fast_exp2(-kLog2E * x)); }
+JITGEMM_DEVICE float sigmoid(float x) { return ptx::fast_reciprocal(1.0F + ptx::fast_exp2(-kLog2OfE * x)); }
 
 JITGEMM_DEVICE float relu(float x) { return x < 0.0F ? 0.0F : x; }
 
@@ -25,7 +24,7 @@ JITGEMM_DEVICE float gelu(float x) {
   polynomial = ptx::multiply_add(polynomial, t, kDensityAtZero * kCoefficients[2]);
   polynomial = ptx::multiply_add(polynomial, t, kDensityAtZero * kCoefficients[3]);
   polynomial = ptx::multiply_add(polynomial, t, kDensityAtZero * kCoefficients[4]);
-  const float tail = ptx::multiply(polynomial * t, ptx::fast_exp2(-0.5F * kLog2E * x * x));
+  const float tail = ptx::multiply(polynomial * t, ptx::fast_exp2(-0.5F * kLog2OfE * x * x));
   return x * (x < 0.0F ? tail : 1.0F - tail);
 }
 

@@ -46,13 +46,7 @@ struct OutputScales {
 
  private:
   JITGEMM_DEVICE static float largest_in_quad(float largest) {
-#pragma unroll
-    for (std::uint32_t distance = 1; distance < 4; distance *= 2) {
-      const std::uint32_t other =
-          ptx::shuffle(std::bit_cast<std::uint32_t>(largest), lane_index() ^ distance);
-      largest = larger_magnitude(largest, std::bit_cast<float>(other));
-    }
-    return largest;
+    return across_lanes<4>(largest, [](float a, float b) { return larger_magnitude(a, b); });
   }
 };
 

@@ -90,7 +90,7 @@ class OutputStore {
   /// Leaves out the last `kSpared` strips.
   template <int kSpared, class Values>
   JITGEMM_DEVICE void store_all_but(Values& values, const Place& place) {
-    if constexpr (kRowStrips < Values >> 0) {
+    if constexpr (kRowStrips<Values> != 0) {
 #pragma unroll
       for (int strip = 0; strip < Values::kRowBlocks * kRowStrips<Values> - kSpared; ++strip) {
         const Place strip_place = place_of<Values>(place, strip);

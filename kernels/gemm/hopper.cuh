@@ -1,7 +1,7 @@
 // The Hopper skeleton: a persistent block in which one thread loads and whole warpgroups multiply.
 //
 // - The producer, one thread, fills a ring of stages through the copy engine and runs ahead across tiles.
-// - Where there are block scales, the other warps of the producer's warpgroup add them to the stages.
+// - Where there are block scales, two more warps of the producer's warpgroup add them to the stages.
 // - Where an operand is gathered or permuted, that whole warpgroup is the producer instead.
 // - Each consumer, a warpgroup, multiplies the stages with wgmma and then runs the epilogue.
 //
@@ -11,14 +11,13 @@
 
 #include "epilogue/epilogue.cuh"
 #include "epilogue/holding_store.cuh"
-#include "mainloop/head_start.cuh"
 #include "mainloop/pipeline.cuh"
 #include "mainloop/scale_producer.cuh"
 #include "mainloop/thread_producer.cuh"
-#include "mainloop/tma_loader.cuh"
+#include "mainloop/tma_producer.cuh"
 #include "mainloop/trim_depth.cuh"
 #include "mainloop/wgmma_loop.cuh"
-#include "scheduler/tile_queue.cuh"
+#include "scheduler/hopper_scheduler.cuh"
 
 namespace jitgemm::kernels {
 
@@ -49,7 +48,7 @@ class HopperGemm {
         ThreadProducer<Config, LeftTile, RightTile, Ring>::run(params, ring, queue_of(ring),
                                                                shared + kLayout.scales);
       } else if (warp == 0) {
-        if (ptx::elect_one()) produce(params, ring);
+        if (ptx::elect_one()) produce_with_tma<Config, LeftTile, RightTile>(params, ring, queue_of(ring));
       } else if constexpr (Scales::kPresent) {
         if (warp <= ScaleWarps::kWarps)
           ScaleWarps::run(params, ring, queue_of(ring), shared + kLayout.scales, warp - 1);
@@ -63,13 +62,10 @@ class HopperGemm {
  private:
   using Element = typename Config::Left::Element;
   using Scales = ScaleTile<Config>;
-  static constexpr bool kGrouped = Config::kGrouping != Grouping::none;
 
   static constexpr int kSlabs = Config::kTileDepth * sizeof(Element) / kLineBytes;
   using LeftTile = OperandTile<typename Config::Left, Config::kTileRows, kSlabs>;
   using RightTile = OperandTile<typename Config::Right, Config::kTileColumns, kSlabs>;
-  using LeftLoader = TmaLoader<Config, LeftTile, Side::left>;
-  using RightLoader = TmaLoader<Config, RightTile, Side::right>;
   static constexpr int kConsumerWarps = Config::kConsumers * kWarpgroupWarps;
   static constexpr auto kLayout =
       HopperLayout(LeftTile::kSlabBytes, RightTile::kSlabBytes, Scales::kSlabBytes, kSlabs, Config::kStages,
@@ -126,66 +122,11 @@ class HopperGemm {
 
   JITGEMM_DEVICE static void prefetch_tensor_maps(const GemmParams& params) {
     if (!ptx::elect_one() || size_of<Config::kDepth>(params.depth) == 0) return;
-    if constexpr (!kNeedsThreads<typename Config::Left>) LeftLoader(params).prefetch_maps();
-    if constexpr (!kNeedsThreads<typename Config::Right>) RightLoader(params).prefetch_maps();
+    if constexpr (!kNeedsThreads<typename Config::Left>)
+      TmaLoader<Config, LeftTile, Side::left>(params).prefetch_maps();
+    if constexpr (!kNeedsThreads<typename Config::Right>)
+      TmaLoader<Config, RightTile, Side::right>(params).prefetch_maps();
     if constexpr (kStoresWithTma) ptx::prefetch_tensor_map(params.out_map);
-  }
-
-  JITGEMM_DEVICE static void produce(const GemmParams& params, const Ring& ring) {
-    LeftLoader left(params);
-    RightLoader right(params);
-    const auto load_left = [&](std::uint32_t block, std::uint32_t stage) {
-      left.load(block, ring.data(stage), ring.full_barrier(stage));
-    };
-    const auto load_right = [&](std::uint32_t block, std::uint32_t stage) {
-      right.load(block, ring.data(stage) + LeftTile::kBytes, ring.full_barrier(stage));
-    };
-
-    prefetch_first_stages<Config>(params, left, right);
-    if constexpr (kGrouped) ptx::wait_for_previous_kernel();  // It says where the groups are.
-    HopperScheduler<Config, Queue, /*kIsWarp=*/false> scheduler(params, queue_of(ring), /*leads=*/true);
-    // Otherwise the host launches no block without work.
-    if (kGrouped && !scheduler.has_next()) return;
-    WorkItem item;
-    const auto seek_next_item = [&] {
-      item = scheduler.next();
-      left.seek(item.place);
-      right.seek(item.place);
-    };
-    seek_next_item();
-
-    // Weights that the caller has promised to be constant need not wait for the previous kernel.
-    typename Ring::Cursor cursor;
-    const std::uint32_t early_blocks = std::min<std::uint32_t>(Config::kStages, item.blocks);
-    if constexpr (Config::kConstantWeights) {
-#pragma unroll 1
-      for (std::uint32_t i = 0; i < early_blocks; ++i, cursor.advance()) {
-        ring.acquire(cursor, left.stage_bytes() + right.stage_bytes());
-        Config::kSwapped ? load_left(item.first_block + i, i) : load_right(item.first_block + i, i);
-      }
-    }
-    ptx::wait_for_previous_kernel();
-    ptx::allow_next_kernel();
-    if constexpr (Config::kConstantWeights) {
-#pragma unroll 1
-      for (std::uint32_t i = 0; i < early_blocks; ++i, ++item.first_block, --item.blocks)
-        Config::kSwapped ? load_right(item.first_block, i) : load_left(item.first_block, i);
-    }
-
-    while (true) {
-#pragma unroll 1
-      for (std::uint32_t block = item.first_block; block < item.first_block + item.blocks; ++block) {
-        scheduler.count_down(item.first_block + item.blocks - block);
-        ring.acquire(cursor, left.stage_bytes() + right.stage_bytes());
-        load_left(block, cursor.stage);
-        load_right(block, cursor.stage);
-        cursor.advance();
-      }
-      if (!scheduler.has_next()) break;
-      seek_next_item();
-    }
-    ring.drain(cursor);
-    scheduler.drain();
   }
 
   /// Runs the main loop on as few of a consumer's blocks of rows as hold `used_rows`. Only groups are ragged

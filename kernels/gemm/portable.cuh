@@ -11,9 +11,9 @@
 
 #include "epilogue/deferred_store.cuh"
 #include "epilogue/epilogue.cuh"
-#include "mainloop/block_scales.cuh"
 #include "mainloop/feeder.cuh"
 #include "mainloop/mma_multiplier.cuh"
+#include "mainloop/promotion.cuh"
 #include "mainloop/sequencer.cuh"
 #include "mainloop/simt_multiplier.cuh"
 #include "mainloop/trim_depth.cuh"

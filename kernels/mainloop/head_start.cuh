@@ -5,7 +5,7 @@
 
 namespace jitgemm::kernels {
 
-/// For TmaLoaders, which it leaves at no particular tile.
+/// It takes copies of the two TmaLoaders.
 template <class Config, class Left, class Right>
 JITGEMM_DEVICE void prefetch_first_stages(const GemmParams& params, Left left, Right right) {
   const std::uint32_t stages = std::max(params.hints.early_left_stages, params.hints.early_right_stages);

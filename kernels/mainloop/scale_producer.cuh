@@ -2,7 +2,7 @@
 #pragma once
 
 #include "mainloop/block_scales.cuh"
-#include "scheduler/tile_queue.cuh"
+#include "scheduler/hopper_scheduler.cuh"
 
 namespace jitgemm::kernels {
 

@@ -52,7 +52,7 @@ class SimtMultiplier {
   using LeftElement = typename LeftTile::Element;
   using RightElement = typename RightTile::Element;
   using Value = typename Sums::Value;
-  static constexpr int kStep = 4;
+  static constexpr int kDepthPerLoad = 4;
   static constexpr int kRows = Sums::kCellRows, kColumns = 2 * Sums::kCellColumns;
   /// The neighbouring columns that a lane computes: as many as one load can bring.
   static constexpr int kColumnRun = RightTile::kDepthIsContiguous ? 2 : 4;
@@ -94,7 +94,7 @@ class SimtMultiplier {
       const TileReader<RightTile> right(stage_ + LeftTile::kBytes, warp_column_ + lane % 4 * kColumnRun,
                                         first);
 #pragma unroll
-      for (int depth = 0; depth < kUnrolledDepth; depth += kStep) {
+      for (int depth = 0; depth < kUnrolledDepth; depth += kDepthPerLoad) {
         if constexpr (RightTile::kDepthIsContiguous) {
           multiply_by_columns(sums, left, right, depth);
         } else {
@@ -123,16 +123,16 @@ class SimtMultiplier {
 
   /// A step's worth of the lane's rows.
   struct Rows {
-    LeftElement values[kRows][kStep];
+    LeftElement values[kRows][kDepthPerLoad];
   };
 
   JITGEMM_DEVICE static void read_rows(Rows& rows, const TileReader<LeftTile>& reader, int depth, int i) {
     if constexpr (LeftTile::kDepthIsContiguous) {
 #pragma unroll
       for (int row = 0; row < kRows && i == 0; ++row) {
-        const auto four = reader.template load<Packet<LeftElement, kStep>>(Sums::row_of(row), depth);
+        const auto four = reader.template load<Packet<LeftElement, kDepthPerLoad>>(Sums::row_of(row), depth);
 #pragma unroll
-        for (int j = 0; j < kStep; ++j) rows.values[row][j] = four.values[j];
+        for (int j = 0; j < kDepthPerLoad; ++j) rows.values[row][j] = four.values[j];
       }
     } else {
 #pragma unroll
@@ -159,14 +159,14 @@ class SimtMultiplier {
                                                  const TileReader<RightTile>& right, int depth) {
     Rows rows;
 #pragma unroll
-    for (int i = 0; i < kStep; ++i) read_rows(rows, left, depth, i);
+    for (int i = 0; i < kDepthPerLoad; ++i) read_rows(rows, left, depth, i);
 #pragma unroll
     for (int cell = 0; cell < Sums::kCellColumns; ++cell) {
-      using Four = Packet<RightElement, kStep>;
+      using Four = Packet<RightElement, kDepthPerLoad>;
       const Four pair[2] = {right.template load<Four>(cell * kCellSize, depth),
                             right.template load<Four>(cell * kCellSize + 1, depth)};
 #pragma unroll
-      for (int pass = 0; pass < 2 * kStep; ++pass) {
+      for (int pass = 0; pass < 2 * kDepthPerLoad; ++pass) {
         const int i = pass / 2, side = pass % 2;
 #pragma unroll
         for (int j = 0; j < kRows; ++j) {
@@ -181,7 +181,7 @@ class SimtMultiplier {
                                                const TileReader<RightTile>& right, int depth) {
     Rows rows;
 #pragma unroll
-    for (int i = 0; i < kStep; ++i) {
+    for (int i = 0; i < kDepthPerLoad; ++i) {
       read_rows(rows, left, depth, i);
       Packet<RightElement, kColumnRun> runs[kColumns / kColumnRun];
 #pragma unroll

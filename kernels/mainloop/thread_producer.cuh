@@ -8,7 +8,7 @@
 #include "mainloop/block_scales.cuh"
 #include "mainloop/thread_loader.cuh"
 #include "mainloop/tma_loader.cuh"
-#include "scheduler/tile_queue.cuh"
+#include "scheduler/hopper_scheduler.cuh"
 
 namespace jitgemm::kernels {
 

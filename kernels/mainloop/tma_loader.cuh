@@ -71,12 +71,12 @@ class TmaLoader {
   /// The tile's rows come from this many operands, in equal parts.
   static constexpr int kSources = kIsLeft ? 1 : Config::kProducts;
   static constexpr int kCompiledRows = kIsLeft ? Config::kRows : Config::kColumns;
-  static constexpr int kClusterRows =
+  static constexpr int kRowsPerCluster =
       Tile::kRows * (kIsLeft ? Config::kClusterRows : Config::kClusterColumns);
   static constexpr bool kStopsAtEdge = stops_at_edge(
       Tile::kDepthIsContiguous, kSources, groups_tokens(Config::kGrouping) && kIsLeft != Config::kSwapped);
   static constexpr bool kMayBeRagged =
-      kStopsAtEdge && (kCompiledRows == kAtRunTime || kCompiledRows % kClusterRows != 0);
+      kStopsAtEdge && (kCompiledRows == kAtRunTime || kCompiledRows % kRowsPerCluster != 0);
 
   /// What one source gives to one slab.
   using Part = OperandTile<typename Tile::Form, Tile::kRows / kSources, 1>;

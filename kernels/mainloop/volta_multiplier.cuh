@@ -66,7 +66,7 @@ class VoltaMultiplier {
     const std::uint32_t holder = from_lane_bits(2, 0, 4, 1) + (lane_index() >> 3 & 1) * 16;
 #pragma unroll
     for (int i = 0; i < Values::kValues; ++i) {
-      sums[i] = std::bit_cast<float>(ptx::shuffle(std::bit_cast<std::uint32_t>(sums[i]), holder));
+      sums[i] = value_in_lane(sums[i], holder);
     }
   }
 

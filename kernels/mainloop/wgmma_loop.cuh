@@ -1,7 +1,7 @@
 // A consumer warpgroup's main loop: multiplies stage after stage into its fragments.
 #pragma once
 
-#include "mainloop/block_scales.cuh"
+#include "mainloop/promotion.cuh"
 #include "mainloop/wgmma_descriptor.cuh"
 #include "ptx/wgmma.cuh"
 #include "tile/fragment.cuh"

@@ -1,4 +1,4 @@
-// Writes new tokens' keys into the cache, in its format. A warp takes one head of one token.
+// Writes new tokens' keys into the cache, in its format. A warp takes one token.
 #pragma once
 
 #include "mla/rows.cuh"

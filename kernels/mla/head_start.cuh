@@ -1,7 +1,7 @@
 // Brings a block's first queries and keys into L2 while the previous kernel ends. See tile/reading.cuh.
 #pragma once
 
-#include "mla/key_loader.cuh"
+#include "mla/key_address.cuh"
 #include "ptx/tma.cuh"
 
 namespace jitgemm::kernels {

@@ -1,50 +1,12 @@
 // Loads blocks of keys with ordinary threads: from pages of any size or an index list, and in any format.
 #pragma once
 
-#include "mla/scheduler.cuh"
+#include "mla/key_address.cuh"
 #include "ptx/async_copy.cuh"
 #include "tile/convert.cuh"
 #include "tile/swizzle.cuh"
 
 namespace jitgemm::kernels {
-
-/// Beside each line of a stage, a loader notes its key's position in the sequence, or this. A line without a
-/// key is all zeros, since masking its score would still leave 0 * NaN among the values.
-constexpr std::int32_t kNoKey = 0x7FFFFFFF;
-
-/// A sequence's row of the page table, or its index list.
-template <class Config>
-JITGEMM_DEVICE const std::int32_t* entry_of(const MlaParams& params, std::uint32_t sequence,
-                                            std::uint32_t entry) {
-  constexpr std::uint32_t kLists = Row<Config>::kSequencesPerBatch;
-  return element_of<const std::int32_t>(params.table, sequence / kLists, sequence % kLists, entry);
-}
-
-/// Which of those entries tells where the key at `position` is.
-template <class Config>
-JITGEMM_DEVICE std::uint32_t entry_for(std::uint32_t position) {
-  return Config::kSparse ? position : position / Config::kPageKeys;
-}
-
-/// Where the key at `position` lies, given its entry.
-template <class Config>
-struct KeyAddress {
-  bool exists;  ///< False if it is not `wanted`, or outside the cache.
-  const typename Config::Stored* features;
-
-  JITGEMM_DEVICE KeyAddress(const MlaParams& params, std::uint32_t position, std::uint32_t entry,
-                            std::uint32_t kv_head, bool wanted) {
-    const std::uint32_t page = Config::kSparse ? entry / Config::kPageKeys : entry;
-    const std::uint32_t row = (Config::kSparse ? entry : position) % Config::kPageKeys;
-    exists = wanted && static_cast<std::int32_t>(entry) >= 0 && page < params.pages;
-    features = element_of<const typename Config::Stored>(params.cache, exists ? page : 0, row, kv_head);
-  }
-};
-
-template <class Config>
-constexpr int kStoredKeyBytes = Config::kPacked
-                                    ? PackedKey(Config::kLatent, Config::kRope).bytes
-                                    : (Config::kLatent + Config::kRope) * sizeof(typename Config::Stored);
 
 /// The features from `first` on that make up a `Whole`, or zeros if not `live`.
 template <class Whole, bool kAligned, class T>
@@ -88,8 +50,6 @@ class KeyLoader {
  public:
   using Stored = typename Config::Stored;
   static constexpr bool kExpands = sizeof(Stored) < sizeof(typename Config::Element);
-  /// Whether the caller must wait for async copies.
-  static constexpr bool kIsAsynchronous = Config::kAligned && !kExpands;
 
   JITGEMM_DEVICE KeyLoader(const MlaParams& params, const Piece& piece, std::uint32_t kv_head)
       : params_(params),
@@ -132,6 +92,7 @@ class KeyLoader {
   }
 
  private:
+  static constexpr bool kIsAsynchronous = Config::kAligned && !kExpands;
   static constexpr int kWidth = Config::kLatent + Config::kRope;
   static constexpr int kChunkFeatures = kChunkBytes / sizeof(typename Config::Element);
   static constexpr int kSlabFeatures = kLineChunks * kChunkFeatures;

@@ -3,12 +3,9 @@
 
 #include "mla/scheduler.cuh"
 #include "tile/convert.cuh"
+#include "tile/numbers.cuh"
 
 namespace jitgemm::kernels {
-
-constexpr float kLog2OfE = 1.4426950408889634F, kLnOf2 = 0.6931471805599453F;
-
-JITGEMM_DEVICE float minus_infinity() { return std::bit_cast<float>(0xFF800000U); }
 
 /// A row that has seen no key has no reference, and subtracting minus infinity from itself would give NaN.
 JITGEMM_DEVICE float finite_or_zero(float reference) { return reference == minus_infinity() ? 0 : reference; }

@@ -4,7 +4,7 @@
 // to end with that key. What it then takes in at its front is earlier keys, or zeros from outside the page.
 #pragma once
 
-#include "mla/key_loader.cuh"
+#include "mla/key_address.cuh"
 #include "ptx/tma.cuh"
 
 namespace jitgemm::kernels {

@@ -1,6 +1,7 @@
 // The warpgroup of the Hopper kernel that finds the work, and fills the ring with queries and keys.
 #pragma once
 
+#include "mla/key_loader.cuh"
 #include "mla/page_loader.cuh"
 #include "mla/ring.cuh"
 #include "mla/softmax.cuh"

@@ -14,7 +14,7 @@ JITGEMM_DEVICE T* element_of(const Strided& view, std::uint32_t first, std::uint
          third * view.strides[2] + fourth * view.strides[3];
 }
 
-JITGEMM_DEVICE float value_of(const Factor& factor) {
+JITGEMM_DEVICE float value_of(const Descale& factor) {
   return factor.device == nullptr ? factor.value : factor.value * ptx::load_global(factor.device);
 }
 

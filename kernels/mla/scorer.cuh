@@ -46,12 +46,11 @@ class Scorer {
 
  private:
   using Element = typename Config::Element;
-  using Layout = HopperAttentionLayout;
+  using Shared = HopperAttentionLayout;
   using Softmax = OnlineSoftmax<Config>;
   using Scores = typename Softmax::Scores;
-  using Tile =
-      OperandTile<Form<Element, kernels::Layout::row_major, true>, Layout::kKeys, Ring::kLayout.slabs>;
-  using Instruction = ptx::Wgmma<Element, Element, Layout::kKeys>;
+  using Tile = OperandTile<Form<Element, Layout::row_major, true>, Shared::kKeys, Ring::kLayout.slabs>;
+  using Instruction = ptx::Wgmma<Element, Element, Shared::kKeys>;
 
   static constexpr int kSteps = (Config::kLatent + Config::kRope) * sizeof(Element) / kWgmmaDepthBytes;
   static constexpr int kHeldSteps = Config::kHeldSlabs * kWgmmaStepsPerSlab;
@@ -62,7 +61,7 @@ class Scorer {
   JITGEMM_DEVICE static std::uint32_t matrix_offset(int step) {
     const std::uint32_t line =
         ptx::thread_index() / kWarpThreads % kWarpgroupWarps * kFragmentRows + lane_index() % kFragmentRows;
-    return step / kWgmmaStepsPerSlab * Layout::kSlabBytes +
+    return step / kWgmmaStepsPerSlab * Shared::kSlabBytes +
            swizzled_offset(line, step % kWgmmaStepsPerSlab * 2 + lane_index() / kFragmentRows);
   }
 
@@ -129,12 +128,12 @@ class Scorer {
   JITGEMM_DEVICE void write_weights(Scores& scores, Softmax& softmax) const {
     if (ring_.progress().is_cut != 0) {
       const StageHeader::Owner owner = ring_.owner();
-      Softmax::mask(scores, {owner.length, owner.tile, row_in_warpgroup()}, ring_.note(Layout::kPositions));
+      Softmax::mask(scores, {owner.length, owner.tile, row_in_warpgroup()}, ring_.note(Shared::kPositions));
     }
-    ptx::store_shared(ring_.row_note(Layout::kRescaling), softmax.weigh(scores));
+    ptx::store_shared(ring_.row_note(Shared::kRescaling), softmax.weigh(scores));
     meet();  // The weights overwrite keys that the other warps have been reading.
 #pragma unroll
-    for (int step = 0; step < static_cast<int>(Layout::kKeys * sizeof(Element)) / kWgmmaDepthBytes; ++step)
+    for (int step = 0; step < static_cast<int>(Shared::kKeys * sizeof(Element)) / kWgmmaDepthBytes; ++step)
       ptx::store_matrices(ring_.weights() + matrix_offset(step), Softmax::operand(scores, step));
     ptx::fence_for_async_proxy();
   }
@@ -148,7 +147,7 @@ class Scorer {
           RowTiles<Config>::row(owner.sequence, owner.tile, row_in_warpgroup() + half * kCellSize);
       factors.values[half] = softmax.finish(params_, half, row, owner.slot, true);
     }
-    ptx::store_shared(ring_.row_note(Layout::kNormalizing), factors);
+    ptx::store_shared(ring_.row_note(Shared::kNormalizing), factors);
   }
 
   const MlaParams& params_;

@@ -44,16 +44,16 @@ class ValueSummer {
 
  private:
   using Element = typename Config::Element;
-  using Layout = HopperAttentionLayout;
+  using Shared = HopperAttentionLayout;
   static constexpr bool kIsFp8 = sizeof(Element) == 1;
   static constexpr int kColumns = Config::kLatent / kValueWarpgroups;
-  static constexpr int kSteps = Layout::kKeys * sizeof(Element) / kWgmmaDepthBytes;
+  static constexpr int kSteps = Shared::kKeys * sizeof(Element) / kWgmmaDepthBytes;
   /// The columns are cut into strips of one wgmma each.
   static constexpr int kWidth = Config::kStripColumns, kStrips = kColumns / kWidth;
   using Strip = Fragment<float, 1, kWidth, kWgmmaRows>;
   using Instruction = ptx::Wgmma<Element, Element, kWidth>;
-  using AlongKeys = OperandTile<Form<Element, kernels::Layout::row_major, true>, kWgmmaRows, 1>;
-  using AlongFeatures = OperandTile<Form<Element, kernels::Layout::column_major, true>, kColumns, 1>;
+  using AlongKeys = OperandTile<Form<Element, Layout::row_major, true>, kWgmmaRows, 1>;
+  using AlongFeatures = OperandTile<Form<Element, Layout::column_major, true>, kColumns, 1>;
 
   struct Sums {
     Strip strips[kStrips];
@@ -72,7 +72,7 @@ class ValueSummer {
 
   JITGEMM_DEVICE void add_block(Sums& sums) const {
     ring_.wait_for_scores(side_);
-    const auto rescaling = ptx::load_shared<RowPair>(ring_.row_note(Layout::kRescaling));
+    const auto rescaling = ptx::load_shared<RowPair>(ring_.row_note(Shared::kRescaling));
     if (rescaling.values[0] != 1 || rescaling.values[1] != 1) {
 #pragma unroll
       for (Strip& strip : sums.strips) {
@@ -114,7 +114,7 @@ class ValueSummer {
 #pragma unroll
       for (int step = 0; step < kSteps; ++step) {
         const auto [w] =
-            ptx::load_matrices<true>(ring_.data() + chunk / kLineChunks * Layout::kSlabBytes +
+            ptx::load_matrices<true>(ring_.data() + chunk / kLineChunks * Shared::kSlabBytes +
                                      swizzled_offset(step * kWarpThreads + lane, chunk % kLineChunks));
         ptx::store_matrices(
             lines + swizzled_offset(own_chunk * kChunkBytes + line, (half * kSteps + step) * 2 + lane / 16),
@@ -133,8 +133,8 @@ class ValueSummer {
         ring_.shared() + Ring::kLayout.transposed + side_ * kColumns * kLineBytes;
     transpose_values(lines, half);
     ring_.wait_for_scores(side_);
-    const auto rescaling = ptx::load_shared<RowPair>(ring_.row_note(Layout::kRescaling));
-    const WgmmaDescriptor<AlongKeys> weights(ring_.weights()), values(lines + half * Layout::kKeys);
+    const auto rescaling = ptx::load_shared<RowPair>(ring_.row_note(Shared::kRescaling));
+    const WgmmaDescriptor<AlongKeys> weights(ring_.weights()), values(lines + half * Shared::kKeys);
 #pragma unroll
     for (int strip = 0; strip < kStrips; ++strip) {
       Strip block;
@@ -161,7 +161,7 @@ class ValueSummer {
       // The notes are read for each half, since the sums leave no registers to keep them in.
       const StageHeader::Owner owner = ring_.owner();
       const auto factor =
-          ptx::load_shared<float>(ring_.row_note(Layout::kNormalizing) + half * sizeof(float));
+          ptx::load_shared<float>(ring_.row_note(Shared::kNormalizing) + half * sizeof(float));
       if (half == 1) release();
       const Row<Config> row =
           RowTiles<Config>::row(owner.sequence, owner.tile, row_in_warpgroup() + half * kCellSize);

@@ -1,19 +1,15 @@
 // How a warp finds the best of its lanes' candidates.
 #pragma once
 
-#include "ptx/thread.cuh"
 #include "ptx/warp.cuh"
 #include "std/algorithm.cuh"
-#include "std/bit.cuh"
+#include "tile/lanes.cuh"
+#include "tile/numbers.cuh"
 
 namespace jitgemm::kernels::ranking {
 
-constexpr std::uint32_t kLanes = 32;
 constexpr std::uint32_t kSignBit = 0x80000000;
 
-JITGEMM_DEVICE std::uint32_t own_lane() { return ptx::thread_index() % kLanes; }
-
-JITGEMM_DEVICE float minus_infinity() { return std::bit_cast<float>(0xFF800000); }
 JITGEMM_DEVICE float without_nan(float value) { return value == value ? value : minus_infinity(); }
 
 /// Keys are ordered like their values, and none is 0.
@@ -39,8 +35,8 @@ JITGEMM_DEVICE std::uint32_t largest_in_warp(std::uint32_t value) {
     return ptx::reduce_max(value);
   } else {
 #pragma unroll
-    for (std::uint32_t distance = 1; distance < kLanes; distance *= 2)
-      value = std::max(value, ptx::shuffle(value, own_lane() ^ distance));
+    for (std::uint32_t distance = 1; distance < kWarpThreads; distance *= 2)
+      value = std::max(value, ptx::shuffle(value, lane_index() ^ distance));
     return value;
   }
 }
@@ -52,10 +48,7 @@ JITGEMM_DEVICE Rank best_in_warp(Rank own) {
 
 /// Every lane gets the same bits.
 JITGEMM_DEVICE float sum_in_warp(float value) {
-#pragma unroll
-  for (std::uint32_t distance = 1; distance < kLanes; distance *= 2)
-    value += std::bit_cast<float>(ptx::shuffle(std::bit_cast<std::uint32_t>(value), own_lane() ^ distance));
-  return value;
+  return across_lanes<kWarpThreads>(value, [](float a, float b) { return a + b; });
 }
 
 }  // namespace jitgemm::kernels::ranking

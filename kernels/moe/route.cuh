@@ -18,7 +18,7 @@ JITGEMM_DEVICE T* element_at(const TokenRows& rows, std::uint32_t token, std::ui
 template <class Config>
 class Experts {
   static constexpr std::uint32_t kCount = Config::kExperts, kGroupSize = kCount / Config::kGroups;
-  static constexpr std::uint32_t kTurns = (kCount + kLanes - 1) / kLanes;
+  static constexpr std::uint32_t kTurns = (kCount + kWarpThreads - 1) / kWarpThreads;
   static constexpr bool kHeld = kCount <= kMaxHeldExperts;
   static constexpr int kUnrolledTurns = kHeld ? kTurns : 4, kUnrolledGroups = kHeld ? Config::kGroups : 1;
 
@@ -41,7 +41,7 @@ class Experts {
                                                std::uint32_t end = kCount) const {
     Rank best = kBelowAll;
 #pragma unroll kUnrolledTurns
-    for (std::uint32_t turn = first / kLanes; turn * kLanes < end; ++turn) {
+    for (std::uint32_t turn = first / kWarpThreads; turn * kWarpThreads < end; ++turn) {
       const std::uint32_t expert = expert_at(turn);
       const Rank rank = rank_of(kHeld ? keys_[turn] : key_for(read(expert)), expert);
       const bool competes =
@@ -61,12 +61,11 @@ class Experts {
     float logit, bias;
   };
 
-  static JITGEMM_DEVICE std::uint32_t expert_at(std::uint32_t turn) { return turn * kLanes + own_lane(); }
-
-  static JITGEMM_DEVICE float exponential(float x) {
-    constexpr float kLog2OfE = 1.4426950408889634F;
-    return ptx::fast_exp2(x * kLog2OfE);
+  static JITGEMM_DEVICE std::uint32_t expert_at(std::uint32_t turn) {
+    return turn * kWarpThreads + lane_index();
   }
+
+  static JITGEMM_DEVICE float exponential(float x) { return ptx::fast_exp2(x * kLog2OfE); }
 
   [[nodiscard]] JITGEMM_DEVICE float read_logit(std::uint32_t expert) const {
     const bool live = expert < kCount;
@@ -123,7 +122,7 @@ class Experts {
 #pragma unroll kUnrolledGroups
     for (std::uint32_t group = 0; group < Config::kGroups; ++group) {
       const std::uint32_t rating = rating_of(group);
-      if (group == own_lane()) own = rank_of(rating, group);
+      if (group == lane_index()) own = rank_of(rating, group);
     }
     kept_groups_ = 0;
     for (int i = 0; i < Config::kKeptGroups; ++i) {
@@ -145,45 +144,45 @@ class Experts {
 /// sum.
 template <class Config>
 JITGEMM_DEVICE void route_token(const RouteParams& params, std::uint32_t token) {
-  constexpr std::uint32_t kSlots = Config::kTopK, kLastTurn = (kSlots - 1) / kLanes * kLanes;
+  constexpr std::uint32_t kSlots = Config::kTopK, kLastTurn = (kSlots - 1) / kWarpThreads * kWarpThreads;
   const Experts<Config> experts(params, token);
   const auto weight_at = [&](std::uint32_t first) {
-    return element_at<float>(params.weights, token, first + own_lane());
+    return element_at<float>(params.weights, token, first + lane_index());
   };
   Rank choice = kAboveAll;
   float weight = 0, sum = 0;
 #pragma unroll 1
-  for (std::uint32_t first = 0; first < kSlots; first += kLanes) {
-    const std::uint32_t slots = std::min(kSlots - first, kLanes);
+  for (std::uint32_t first = 0; first < kSlots; first += kWarpThreads) {
+    const std::uint32_t slots = std::min<std::uint32_t>(kSlots - first, kWarpThreads);
     std::uint32_t id = 0;
 #pragma unroll 1
     for (std::uint32_t slot = 0; slot < slots; ++slot) {
       choice = experts.best_below(choice);
-      if (slot == own_lane()) id = index_in(choice);
+      if (slot == lane_index()) id = index_in(choice);
     }
-    weight = own_lane() < slots ? experts.score(id) : 0;
+    weight = lane_index() < slots ? experts.score(id) : 0;
     sum += weight;
-    ptx::store_global(element_at<std::uint32_t>(params.ids, token, first + own_lane()), id,
-                      own_lane() < slots);
+    ptx::store_global(element_at<std::uint32_t>(params.ids, token, first + lane_index()), id,
+                      lane_index() < slots);
     if (first != kLastTurn) ptx::store_global(weight_at(first), weight);
   }
   if constexpr (Config::kRenormalizes) sum = sum_in_warp(sum);
   const auto finished = [&](float score) {
     return (Config::kRenormalizes && sum > 0 ? ptx::divide(score, sum) : score) * params.factor;
   };
-  ptx::store_global(weight_at(kLastTurn), finished(weight), kLastTurn + own_lane() < kSlots);
+  ptx::store_global(weight_at(kLastTurn), finished(weight), kLastTurn + lane_index() < kSlots);
 #pragma unroll 1
-  for (std::uint32_t first = 0; first != kLastTurn; first += kLanes)
+  for (std::uint32_t first = 0; first != kLastTurn; first += kWarpThreads)
     ptx::store_global(weight_at(first), finished(ptx::load_global(weight_at(first))));
 }
 
 template <class Config>
 JITGEMM_DEVICE void route_tokens(const RouteParams& params) {
-  constexpr std::uint32_t kWarps = Config::kThreads / kLanes;
+  constexpr std::uint32_t kWarps = Config::kThreads / kWarpThreads;
   ptx::wait_for_previous_kernel();
   ptx::allow_next_kernel();
 #pragma unroll 1
-  for (std::uint32_t token = ptx::block_index() * kWarps + ptx::thread_index() / kLanes;
+  for (std::uint32_t token = ptx::block_index() * kWarps + ptx::thread_index() / kWarpThreads;
        token < params.tokens; token += ptx::block_count() * kWarps) {
     route_token<Config>(params, token);
   }

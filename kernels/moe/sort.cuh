@@ -5,8 +5,8 @@
 // jobs. Jobs own equal ranges of slots, so it does not matter how evenly the experts are chosen.
 #pragma once
 
-#include "gemm/group_table.cuh"
 #include "params/moe.cuh"
+#include "scheduler/band_writer.cuh"
 #include "scheduler/expert_choice.cuh"
 
 namespace jitgemm::kernels {
@@ -150,7 +150,7 @@ class SlotSorter {
     return row;
   }
 
-  /// Dead slots fill the last rows, so that a tile that reaches past the live ones still gathers real tokens.
+  /// Dead slots take the last rows.
   JITGEMM_DEVICE void place_slots(std::uint32_t begin, std::uint32_t end) const {
     Slot slot = read_slot(begin + ptx::thread_index(), end);
     count(begin);

@@ -57,7 +57,7 @@ struct InputParams {
   View view;
   Span span;
   MapSteps steps;
-  /// What the copy engine brings into a stage. It is less than a tile if the operand has fewer rows.
+  /// What the copy engine brings into a stage, unless the tile stops at an edge.
   std::uint32_t stage_bytes;
   View scales;  ///< Its block scales, with a row for each block of rows and a column for each of the depth.
 };

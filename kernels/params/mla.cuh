@@ -14,7 +14,7 @@ struct Strided {
 };
 
 /// `value`, times what `device` points to if that is not null.
-struct Factor {
+struct Descale {
   float value;
   const float* device;
 };
@@ -65,7 +65,7 @@ struct MlaParams {
   KeySchedule schedule;
   std::uint32_t pages;
   float scale;
-  Factor q_scale, cache_scale;
+  Descale q_scale, cache_scale;
 };
 
 constexpr int kMergeWarps = 8;
@@ -86,7 +86,7 @@ struct AppendParams {
   Strided slots;         ///< [token]
   Strided cache;
   std::uint32_t tokens, pages;
-  Factor cache_scale;
+  Descale cache_scale;
 };
 
 /// A stage holds a block of keys as slabs of 128 bytes of their features, with a swizzled line for each key.

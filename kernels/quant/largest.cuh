@@ -4,14 +4,10 @@
 #include "params/geometry.cuh"
 #include "params/quantize.cuh"
 #include "ptx/shared.cuh"
-#include "ptx/thread.cuh"
 #include "quant/chunk.cuh"
+#include "tile/lanes.cuh"
 
 namespace jitgemm::kernels {
-
-JITGEMM_DEVICE float value_in_lane(float value, std::uint32_t lane) {
-  return std::bit_cast<float>(ptx::shuffle(std::bit_cast<std::uint32_t>(value), lane));
-}
 
 /// Each of `kLanes` neighbouring lanes brings `kCount` magnitudes, and lane l gets the largest of those with
 /// index l % kCount. In each round a lane hands half of its indices over to its partner, so all of them
@@ -19,7 +15,7 @@ JITGEMM_DEVICE float value_in_lane(float value, std::uint32_t lane) {
 template <int kLanes, int kCount>
 JITGEMM_DEVICE float largest_across_lanes(float (&magnitudes)[kCount]) {
   static_assert(kCount <= kLanes);
-  const std::uint32_t lane = ptx::thread_index() % kWarpThreads;
+  const std::uint32_t lane = lane_index();
 #pragma unroll
   for (int distance = 1; distance < kCount; distance *= 2) {
     const bool keeps_odd = (lane & distance) != 0;

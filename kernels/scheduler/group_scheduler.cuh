@@ -92,13 +92,6 @@ class GroupScheduler {
   std::uint32_t next_tile_;
 };
 
-/// What a scheduler reads from memory is the same in every lane, but the compiler must be told so, or it
-/// takes wgmma's descriptors out of the uniform registers. The whole warp calls it.
-template <class Config, class Number>
-JITGEMM_DEVICE Number uniform(Number value) {
-  return Config::kGrouping != Grouping::none ? static_cast<Number>(ptx::shuffle(value, 0)) : value;
-}
-
 template <class Config>
 using SchedulerFor =
     std::conditional_t<groups_tokens(Config::kGrouping), GroupScheduler<Config>, TileScheduler<Config>>;

@@ -2,15 +2,9 @@
 #pragma once
 
 #include "params/geometry.cuh"
-#include "ptx/thread.cuh"
+#include "tile/lanes.cuh"
 
 namespace jitgemm::kernels {
-
-JITGEMM_DEVICE std::uint32_t lane_index() { return ptx::thread_index() % kWarpThreads; }
-
-/// Taken from one lane, which tells the compiler that it is the same across the warp. What derives from it,
-/// such as wgmma's descriptors, can then live in uniform registers.
-JITGEMM_DEVICE std::uint32_t warp_index() { return ptx::shuffle(ptx::thread_index() / kWarpThreads, 0); }
 
 /// Every engine leaves its sums the same way, so one epilogue serves them all. The fragment is cut into cells
 /// of 8 x 8, and of each a lane holds two neighbours in one row.

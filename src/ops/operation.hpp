@@ -78,4 +78,23 @@ class Problem {
   [[nodiscard]] virtual std::shared_ptr<const Problem> pinned(const std::string& config) const = 0;
 };
 
+/// A Problem that holds an operation's own description of it.
+template <class Definition>
+class DefinedProblem : public Problem {
+ public:
+  explicit DefinedProblem(Definition definition) : problem_(std::move(definition)) {}
+
+  [[nodiscard]] const Definition& definition() const { return problem_; }
+
+ private:
+  Definition problem_;
+};
+
+/// Null if the problem is another operation's.
+template <class Definition>
+const Definition* definition_of(const Problem& problem) {
+  const auto* defined = dynamic_cast<const DefinedProblem<Definition>*>(&problem);
+  return defined != nullptr ? &defined->definition() : nullptr;
+}
+
 }  // namespace jitgemm::ops

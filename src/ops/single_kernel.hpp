@@ -53,39 +53,39 @@ class SingleKernelPlan : public Plan {
 /// `ItsPlan` is made from its `Definition` and the Hardware. That is a key with the members is_empty(),
 /// family(), to_json() and operands().
 template <class ItsPlan>
-class SingleKernelProblem final : public Problem {
+class SingleKernelProblem final : public DefinedProblem<typename ItsPlan::Definition> {
  public:
   using Definition = typename ItsPlan::Definition;  // NOLINT(readability-redundant-typename): Clang 14
 
-  explicit SingleKernelProblem(const Definition& definition) : definition_(definition) {}
+  using DefinedProblem<Definition>::DefinedProblem;
+  using DefinedProblem<Definition>::definition;
 
-  [[nodiscard]] const Definition& definition() const { return definition_; }
-  [[nodiscard]] std::string to_json() const override { return definition_.to_json(); }
-  [[nodiscard]] std::vector<Operand> operands() const override { return definition_.operands(); }
+  [[nodiscard]] std::string to_json() const override { return definition().to_json(); }
+  [[nodiscard]] std::vector<Operand> operands() const override { return definition().operands(); }
   [[nodiscard]] std::string family() const override {
-    return definition_.family() + (definition_.is_empty() ? ", empty" : "");
+    return definition().family() + (definition().is_empty() ? ", empty" : "");
   }
 
   [[nodiscard]] std::unique_ptr<Menu> menu(const Target& target) const override {
-    return std::make_unique<ItsMenu>(definition_, Hardware::of(target));
+    return std::make_unique<ItsMenu>(definition(), Hardware::of(target));
   }
 
   [[nodiscard]] std::vector<std::unique_ptr<Plan>> candidates(const Target& target,
                                                               std::size_t count) const override {
     std::vector<std::unique_ptr<Plan>> plans;
-    if (count > 0 && !definition_.is_empty()) plans.push_back(plan_for(definition_, Hardware::of(target)));
+    if (count > 0 && !definition().is_empty()) plans.push_back(plan_for(definition(), Hardware::of(target)));
     return plans;
   }
 
   [[nodiscard]] std::shared_ptr<const Problem> pinned(const std::string& config) const override {
     LaunchChoices::check_config(config);
-    return std::make_shared<SingleKernelProblem>(definition_);
+    return std::make_shared<SingleKernelProblem>(definition());
   }
 
  private:
-  static std::unique_ptr<Plan> plan_for(const Definition& definition, const Hardware& hardware) {
-    if (definition.is_empty()) return std::make_unique<EmptyPlan>();
-    return std::make_unique<ItsPlan>(definition, hardware);
+  static std::unique_ptr<Plan> plan_for(const Definition& problem, const Hardware& hardware) {
+    if (problem.is_empty()) return std::make_unique<EmptyPlan>();
+    return std::make_unique<ItsPlan>(problem, hardware);
   }
 
   class ItsMenu final : public Menu {
@@ -96,7 +96,7 @@ class SingleKernelProblem final : public Problem {
       return plan_for(sample_, hardware_)->kernels();
     }
     [[nodiscard]] std::unique_ptr<Plan> choose(const Problem& problem) const override {
-      return plan_for(static_cast<const SingleKernelProblem&>(problem).definition_, hardware_);
+      return plan_for(*definition_of<Definition>(problem), hardware_);
     }
     [[nodiscard]] std::size_t workspace_bound(const Problem& /*largest*/) const override { return 0; }
 
@@ -104,8 +104,6 @@ class SingleKernelProblem final : public Problem {
     Definition sample_;
     Hardware hardware_;
   };
-
-  Definition definition_;
 };
 
 }  // namespace jitgemm::ops

@@ -28,10 +28,11 @@ void plan_and_run(const Call& call, std::span<const NamedPointer> pointers, Pose
                  launch);
 }
 
-/// `planned` is the plan's own problem, or null if that is of another operation.
-template <class ItsPlan, class Key, class Call, class Pose>
-void run_planned(const Plan& plan, const Key* planned, Call call, std::span<const NamedPointer> pointers,
-                 Pose pose, const Launch& launch) {
+/// Refuses a plan for any other problem, or operation, than the call's.
+template <class ItsPlan, class Definition, class Call, class Pose>
+void run_planned(const Plan& plan, Call call, std::span<const NamedPointer> pointers, Pose pose,
+                 const Launch& launch) {
+  const auto* planned = ops::definition_of<Definition>(behind(plan.problem));
   if (planned != nullptr) call.problem.take_options_from(*planned);
   if (planned == nullptr || call.problem != *planned) {
     refuse("the operation poses {}, but the plan is for {}; plan its own problem", pose(call).to_json(),

@@ -47,8 +47,7 @@ void fused_moe(const FusedMoe& operation, const Launch& launch, const Options& o
 
 void Plan::run(const FusedMoe& operation, const Launch& launch) const {
   const Call call = ops::moe::analyze(operation, {});
-  runtime::run_planned<MoePlan>(*state_, ops::moe::as_moe(behind(state_->problem)), call,
-                                pointers_of(call, launch), pose, launch);
+  runtime::run_planned<MoePlan, ops::moe::MoeProblem>(*state_, call, pointers_of(call, launch), pose, launch);
 }
 
 }  // namespace jitgemm

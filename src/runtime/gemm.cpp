@@ -75,8 +75,8 @@ template <class Operation>
 void run_planned(const runtime::Plan& plan, const Operation& operation, const Launch& launch) {
   const Call call = ops::gemm::analyze(operation, {});
   const auto pose = [&](const Call& posed) { return problem_of(posed, custom_of(operation)); };
-  runtime::run_planned<GemmPlan>(plan, ops::gemm::as_gemm(behind(plan.problem)), call,
-                                 Pointers(call, custom_of(operation), launch).all(), pose, launch);
+  runtime::run_planned<GemmPlan, ops::gemm::GemmProblem>(
+      plan, call, Pointers(call, custom_of(operation), launch).all(), pose, launch);
 }
 
 }  // namespace

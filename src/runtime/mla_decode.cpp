@@ -44,8 +44,7 @@ void mla_decode(const MlaDecode& operation, const Launch& launch, const Options&
 
 void Plan::run(const MlaDecode& operation, const Launch& launch) const {
   const Call call = ops::mla::analyze(operation, {});
-  runtime::run_planned<MlaPlan>(*state_, ops::mla::as_mla(behind(state_->problem)), call,
-                                pointers_of(call, launch), pose, launch);
+  runtime::run_planned<MlaPlan, ops::mla::MlaProblem>(*state_, call, pointers_of(call, launch), pose, launch);
 }
 
 }  // namespace jitgemm

@@ -37,8 +37,8 @@ void quantize(const Quantize& operation, const Launch& launch, const Options& op
 
 void Plan::run(const Quantize& operation, const Launch& launch) const {
   const Call call = ops::quantize::analyze(operation, {});
-  runtime::run_planned<QuantizePlan>(*state_, ops::quantize::as_quantize(behind(state_->problem)), call,
-                                     pointers_of(call, launch), pose, launch);
+  runtime::run_planned<QuantizePlan, ops::quantize::QuantizeProblem>(*state_, call, pointers_of(call, launch),
+                                                                     pose, launch);
 }
 
 }  // namespace jitgemm

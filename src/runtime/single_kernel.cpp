@@ -52,9 +52,8 @@ void plan_and_run(const Call& call, const Launch& launch, const Options& options
 
 template <class ItsPlan, class Call>
 void run_planned(const runtime::Plan& plan, const Call& call, const Launch& launch) {
-  const auto* planned = dynamic_cast<const SingleKernelProblem<ItsPlan>*>(&behind(plan.problem));
-  runtime::run_planned<ItsPlan>(plan, planned != nullptr ? &planned->definition() : nullptr, call,
-                                pointers_of(call), problem_of<ItsPlan, Call>, launch);
+  runtime::run_planned<ItsPlan, decltype(call.problem)>(plan, call, pointers_of(call),
+                                                        problem_of<ItsPlan, Call>, launch);
 }
 
 }  // namespace

@@ -35,8 +35,9 @@ void write_tensor_map(const cuda::Driver& driver, const ops::TensorMapSpec& spec
   // call's cost.
   constexpr std::size_t kKept = 61;  // A prime, since pointers share their low bits.
   thread_local std::array<Encoded, kKept> kept{};
-  // One operand may have two maps, which differ in their boxes.
-  Encoded& entry = kept[(reinterpret_cast<std::uintptr_t>(spec.base) + spec.box[1]) % kKept];
+  // One operand may have two maps, which lie side by side in the parameters.
+  const std::uintptr_t side = reinterpret_cast<std::uintptr_t>(spec.destination) / sizeof(CUtensorMap) % 2;
+  Encoded& entry = kept[(reinterpret_cast<std::uintptr_t>(spec.base) + side) % kKept];
   ops::TensorMapSpec key = spec;
   key.destination = nullptr;
   if (entry.driver == &driver && entry.spec == key) {

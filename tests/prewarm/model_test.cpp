@@ -36,8 +36,8 @@ class Model : public PrewarmTest {
     std::string text;
     for (const ProblemSet& set : read_problem_file(scratch / "out")) {
       const auto largest = behind(set).largest();
-      if (ops::gemm::as_gemm(*largest) == nullptr) continue;
-      const auto& gemm = *ops::gemm::as_gemm(*largest);
+      if (ops::definition_of<ops::gemm::GemmProblem>(*largest) == nullptr) continue;
+      const auto& gemm = *ops::definition_of<ops::gemm::GemmProblem>(*largest);
       if (gemm.is_grouped && gemm.grouping != Grouping::counts) continue;
       text += fmt::format("{} {}{}x{}{}; ", set.name(), gemm.batch > 1 ? fmt::format("{}*", gemm.batch) : "",
                           gemm.n, gemm.k, gemm.products[0].bias.present() ? "+" : "");

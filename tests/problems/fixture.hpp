@@ -13,7 +13,9 @@ namespace jitgemm::testing {
 
 using ops::gemm::GemmProblem, ops::gemm::Layout;
 
-inline GemmProblem definition(const Problem& problem) { return *ops::gemm::as_gemm(behind(problem)); }
+inline GemmProblem definition(const Problem& problem) {
+  return *ops::definition_of<ops::gemm::GemmProblem>(behind(problem));
+}
 
 /// The canonical text of an object with these members.
 inline std::string json(const std::string& members) { return Problem::parse("{" + members + "}").to_json(); }

@@ -16,7 +16,9 @@ using ops::gemm::Layout;
 std::string with_sizes(const std::string& members) {
   return R"({"m": 8, "n": 16, "k": 32, )" + members + "}";
 }
-GemmProblem definition(const Problem& problem) { return *ops::gemm::as_gemm(behind(problem)); }
+GemmProblem definition(const Problem& problem) {
+  return *ops::definition_of<ops::gemm::GemmProblem>(behind(problem));
+}
 GemmProblem parsed(const std::string& members) { return definition(Problem::parse(with_sizes(members))); }
 
 std::string refusal(const std::string& json) {

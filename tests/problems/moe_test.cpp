@@ -231,7 +231,9 @@ TEST(MoeJson, EveryKeySurvivesARoundTrip) {
     const Problem first = Problem::parse("{" + layer(keys) + "}");
     const Problem second = Problem::parse(first.to_json());
     EXPECT_NE(first.to_json(), plain) << keys;
-    EXPECT_TRUE(*ops::moe::as_moe(behind(first)) == *ops::moe::as_moe(behind(second))) << keys;
+    EXPECT_TRUE(*ops::definition_of<ops::moe::MoeProblem>(behind(first)) ==
+                *ops::definition_of<ops::moe::MoeProblem>(behind(second)))
+        << keys;
   }
   EXPECT_EQ(Problem::parse("{" + layer(R"("constant_weights": true)") + "}").to_json(), plain);
 }

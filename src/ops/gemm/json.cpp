@@ -127,14 +127,8 @@ GemmProblem read_packed(const Fields& fields) {
   problem.clamps = fields.get("clamp", false);
   problem.rounds_products = fields.get("round_products", false);
   problem.math = fields.get("math", problem.math);
-  problem.fast_accumulation = fields.get("fast_accumulation", problem.fast_accumulation);
-  problem.engine = fields.get("engine", problem.engine);
   problem.specialize = specialization(fields);
-  problem.max_sms = fields.get("max_sms", problem.max_sms);
-  problem.batch_invariant = fields.get("batch_invariant", problem.batch_invariant);
-  problem.constant_weights = fields.get("constant_weights", problem.constant_weights);
-  problem.dependent_launch = fields.get("dependent_launch", problem.dependent_launch);
-  problem.config.pin(fields.text("config"));
+  read_product_options(fields, problem);
   assume_packed(problem);
   return problem;
 }

@@ -7,6 +7,7 @@
 
 #include "ops/gemm/slots.hpp"
 #include "ops/json/fields.hpp"
+#include "ops/json/options.hpp"
 
 namespace jitgemm::ops::gemm {
 
@@ -126,15 +127,15 @@ inline constexpr auto kCustomKeys = std::to_array<Key>({
 
 inline constexpr auto kOptionKeys = std::to_array<Key>({
     {"math", Kind::choice, "how f32 is multiplied: exact (default), tf32 or tf32x3", kMaths},
-    {"fast_accumulation", Kind::flag, "leaves the whole sum of an fp8 product to the tensor cores"},
+    kFastAccumulationKey,
     {"engine", Kind::choice, "the instructions that multiply: auto (default), wgmma, mma or simt", kEngines},
     {"specialize", Kind::letters, "the sizes compiled in: any of mnk, or none (default nk; none with batch)",
      kSizeLetters},
-    {"max_sms", Kind::count, "uses at most this many SMs (default 0: all)"},
-    {"batch_invariant", Kind::flag, "makes a row's bits independent of the other rows"},
+    kMaxSmsKey,
+    kBatchInvariantKey,
     {"constant_weights", Kind::flag, "promises that no kernel still running writes B"},
-    {"dependent_launch", Kind::flag, "overlaps set-up with the kernel before (default true)"},
-    {"config", Kind::text, "pins a kernel: a string that `jitgemm explain` prints"}});
+    kDependentLaunchKey,
+    kConfigKey});
 // clang-format on
 
 /// The operands that lie over the output, and that one key adds and another lays out.

@@ -68,15 +68,9 @@ void write_options(const GemmProblem& problem, Fields& fields) {
   const GemmProblem usual;
   const auto [m, n, k] = problem.specialize;
   fields.set_unless("math", problem.math, usual.math);
-  fields.set_unless("fast_accumulation", problem.fast_accumulation, usual.fast_accumulation);
-  fields.set_unless("engine", problem.engine, usual.engine);
   fields.set_unless("specialize", (m ? kBitM : 0) | (n ? kBitN : 0) | (k ? kBitK : 0),
                     default_specialization(fields));
-  fields.set_unless("max_sms", problem.max_sms, usual.max_sms);
-  fields.set_unless("batch_invariant", problem.batch_invariant, usual.batch_invariant);
-  fields.set_unless("constant_weights", problem.constant_weights, usual.constant_weights);
-  fields.set_unless("dependent_launch", problem.dependent_launch, usual.dependent_launch);
-  if (problem.config.is_pinned()) fields.set_text("config", problem.config.text());
+  write_product_options(problem, fields);
 }
 
 }  // namespace

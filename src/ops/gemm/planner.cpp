@@ -74,14 +74,14 @@ class GemmMenu final : public Menu {
 
   [[nodiscard]] std::unique_ptr<Plan> choose(const Problem& problem) const override {
     if (designs_.empty()) return std::make_unique<EmptyPlan>();
-    return std::move(rank(*as_gemm(problem), hardware_, designs_, 1).front());
+    return std::move(rank(*definition_of<GemmProblem>(problem), hardware_, designs_, 1).front());
   }
 
   [[nodiscard]] std::size_t workspace_bound(const Problem& largest) const override {
     std::int64_t bound = 0;
     for (const Design& design : designs_) {
       const std::int64_t workers = design.config.shares_tiles ? max_workers(family_, hardware_, design) : 0;
-      bound = std::max(bound, workspace_layout(*as_gemm(largest), design).partial_sums +
+      bound = std::max(bound, workspace_layout(*definition_of<GemmProblem>(largest), design).partial_sums +
                                   partial_sum_bytes(design, workers));
     }
     return static_cast<std::size_t>(bound);
@@ -93,49 +93,41 @@ class GemmMenu final : public Menu {
   std::vector<Design> designs_;
 };
 
-class GemmOperation final : public Problem {
+class GemmOperation final : public DefinedProblem<GemmProblem> {
  public:
-  explicit GemmOperation(GemmProblem problem) : problem_(std::move(problem)) {}
+  using DefinedProblem::DefinedProblem;
 
-  [[nodiscard]] const GemmProblem& definition() const { return problem_; }
-  [[nodiscard]] std::string to_json() const override { return gemm::to_json(problem_); }
-  [[nodiscard]] std::vector<Operand> operands() const override { return gemm::operands(problem_); }
+  [[nodiscard]] std::string to_json() const override { return gemm::to_json(definition()); }
+  [[nodiscard]] std::vector<Operand> operands() const override { return gemm::operands(definition()); }
 
   [[nodiscard]] std::string family() const override {
-    if (problem_.is_empty()) return "gemm, empty";
-    const GemmProblem family = family_of(problem_);
+    if (definition().is_empty()) return "gemm, empty";
+    const GemmProblem family = family_of(definition());
     return "gemm" + bytes_of<GemmKey>(family);
   }
 
   [[nodiscard]] std::unique_ptr<Menu> menu(const Target& target) const override {
-    return std::make_unique<GemmMenu>(problem_, target);
+    return std::make_unique<GemmMenu>(definition(), target);
   }
 
   [[nodiscard]] std::vector<std::unique_ptr<Plan>> candidates(const Target& target,
                                                               std::size_t count) const override {
-    if (problem_.is_empty()) return {};
-    return rank(problem_, Hardware::of(target, problem_.max_sms), designs_for(problem_, target), count);
+    if (definition().is_empty()) return {};
+    return rank(definition(), Hardware::of(target, definition().max_sms), designs_for(definition(), target),
+                count);
   }
 
   [[nodiscard]] std::shared_ptr<const Problem> pinned(const std::string& config) const override {
-    GemmProblem problem = problem_;
+    GemmProblem problem = definition();
     problem.config.pin(config);
     return make_problem(problem);
   }
-
- private:
-  GemmProblem problem_;
 };
 
 }  // namespace
 
 std::shared_ptr<const Problem> make_problem(const GemmProblem& problem) {
   return std::make_shared<GemmOperation>(problem);
-}
-
-const GemmProblem* as_gemm(const Problem& problem) {
-  const auto* operation = dynamic_cast<const GemmOperation*>(&problem);
-  return operation != nullptr ? &operation->definition() : nullptr;
 }
 
 }  // namespace jitgemm::ops::gemm

@@ -174,8 +174,6 @@ std::string to_json(const GemmProblem& problem);
 
 /// The problem behind the interface that the runtime knows.
 std::shared_ptr<const Problem> make_problem(const GemmProblem& problem);
-/// The reverse, or null for a problem of another operation.
-const GemmProblem* as_gemm(const Problem& problem);
 
 /// The problem with its run-time sizes replaced by constants, which leaves what all of its family share.
 GemmProblem family_of(const GemmProblem& problem);

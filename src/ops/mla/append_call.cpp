@@ -61,7 +61,7 @@ AppendCall analyze(const MlaAppend& operation, const Options& options) {
   check_view(slots, DType::i32, {call.problem.tokens}, "tokens");
   refuse_self_overlap(cache);
   refuse_overlap(cache, slots);
-  const kernels::Factor scale = factor_of(operation.cache_scale);
+  const kernels::Descale scale = descale_of(operation.cache_scale);
   if (!std::isnormal(scale.value)) refuse("cache_scale is {}, but must be finite, and not zero", scale.value);
   if (call.problem.keys.kind != CacheKind::e4m3 && (scale.value != 1 || scale.device != nullptr))
     refuse("cache_scale is given, but only an e4m3 cache that is not packed has one");

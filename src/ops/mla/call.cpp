@@ -129,8 +129,8 @@ class Analyzer {
 
   void add_factors(kernels::MlaParams& params) {
     params.scale = operation_.scale.value_or(1 / std::sqrt(static_cast<float>(q_.size(0))));
-    params.q_scale = factor_of(operation_.q_scale);
-    params.cache_scale = factor_of(operation_.cache_scale);
+    params.q_scale = descale_of(operation_.q_scale);
+    params.cache_scale = descale_of(operation_.cache_scale);
     for (const auto& [name, value] : {std::pair{"scale", params.scale},
                                       {"q_scale", params.q_scale.value},
                                       {"cache_scale", params.cache_scale.value}}) {

@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "ops/json/options.hpp"
 #include "ops/mla/append_plan.hpp"
 #include "ops/mla/plan.hpp"
 
@@ -21,9 +22,6 @@ constexpr Key kLatent{"latent", Kind::count, "the width of a key's latent part, 
 constexpr Key kRope{"rope", Kind::count, "the width of a key's RoPE part (default 64)"};
 constexpr Key kPage{"page", Kind::count, "the keys of a page (default 64)"};
 constexpr Key kCache{"cache", Kind::choice, "plain (default: of dtype), e4m3, or packed as in FlashMLA's 656 bytes", kCaches};
-constexpr Key kMaxSms{"max_sms", Kind::count, "uses at most this many SMs (default 0: all)"};
-constexpr Key kDependentLaunch{"dependent_launch", Kind::flag, "overlaps set-up with the kernel before (default true)"};
-constexpr Key kConfig{"config", Kind::text, "pins a kernel: a string that `jitgemm explain` prints"};
 
 constexpr auto kKeys = std::to_array<Key>({
     {"batch", Kind::size, "the sequences"},
@@ -39,14 +37,14 @@ constexpr auto kKeys = std::to_array<Key>({
     {"splits", Kind::count, "the pieces of each sequence (default 0: the device decides)"},
     {"access", Kind::choice, "how the arguments lie in memory: nested (default), aligned or strided", kAccesses},
     {"engine", Kind::choice, "the instructions that multiply: auto (default), wgmma or mma", kEngines},
-    kMaxSms,
-    {"batch_invariant", Kind::flag, "makes a row's bits independent of the other rows"},
-    kDependentLaunch, kConfig});
+    kMaxSmsKey,
+    kBatchInvariantKey,
+    kDependentLaunchKey, kConfigKey});
 
 constexpr auto kAppendKeys = std::to_array<Key>({
     {"tokens", Kind::size, "the tokens"},
     {"dtype", Kind::dtype, "the type of the tokens: bf16 (default) or f16"},
-    kCache, kKvHeads, kLatent, kRope, kPage, kMaxSms, kDependentLaunch, kConfig});
+    kCache, kKvHeads, kLatent, kRope, kPage, kMaxSmsKey, kDependentLaunchKey, kConfigKey});
 // clang-format on
 
 KeyFormat read_format(const Fields& fields) {

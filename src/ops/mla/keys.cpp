@@ -65,7 +65,7 @@ kernels::Strided with_heads(const CheckedView& view, std::size_t axes) {
   return result;
 }
 
-kernels::Factor factor_of(const Scalar& scalar) {
+kernels::Descale descale_of(const Scalar& scalar) {
   return {scalar.device != nullptr ? 1 : scalar.value, scalar.device};
 }
 

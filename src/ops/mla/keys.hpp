@@ -48,7 +48,7 @@ kernels::Strided with_heads(const CheckedView& view, std::size_t axes);
 /// The view's own axes, with a stride of 0 where there is only one index.
 kernels::Strided strided(const CheckedView& view);
 
-kernels::Factor factor_of(const Scalar& scalar);
+kernels::Descale descale_of(const Scalar& scalar);
 
 /// Refuses the first of these named views that is not given.
 void require(std::initializer_list<std::pair<std::string_view, Input>> views);

@@ -41,7 +41,5 @@ class MlaPlan final : public Plan {
 };
 
 std::shared_ptr<const Problem> make_problem(const MlaProblem& problem);
-/// Null for another operation's.
-const MlaProblem* as_mla(const Problem& problem);
 
 }  // namespace jitgemm::ops::mla

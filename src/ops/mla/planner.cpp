@@ -49,13 +49,13 @@ class MlaMenu final : public Menu {
 
   [[nodiscard]] std::unique_ptr<Plan> choose(const Problem& problem) const override {
     if (designs_.empty()) return std::make_unique<EmptyPlan>();
-    return std::make_unique<MlaPlan>(rank(*as_mla(problem), hardware_, designs_).front());
+    return std::make_unique<MlaPlan>(rank(*definition_of<MlaProblem>(problem), hardware_, designs_).front());
   }
 
   [[nodiscard]] std::size_t workspace_bound(const Problem& largest) const override {
     // The same kernels serve a table of any width, and this one has a block of keys for every SM.
     constexpr std::int32_t kLong = 1 << 20;
-    MlaProblem widest = *as_mla(largest);
+    MlaProblem widest = *definition_of<MlaProblem>(largest);
     widest.length = kLong;
     std::size_t bound = 0;
     for (const Design& design : designs_)
@@ -69,57 +69,48 @@ class MlaMenu final : public Menu {
   std::vector<Design> designs_;
 };
 
-class MlaOperation final : public Problem {
+class MlaOperation final : public DefinedProblem<MlaProblem> {
  public:
-  explicit MlaOperation(const MlaProblem& problem) : problem_(problem) {}
+  using DefinedProblem::DefinedProblem;
 
-  [[nodiscard]] const MlaProblem& definition() const { return problem_; }
-  [[nodiscard]] std::string to_json() const override { return problem_.to_json(); }
-  [[nodiscard]] std::vector<Operand> operands() const override { return problem_.operands(); }
+  [[nodiscard]] std::string to_json() const override { return definition().to_json(); }
+  [[nodiscard]] std::vector<Operand> operands() const override { return definition().operands(); }
 
   [[nodiscard]] std::string family() const override {
-    return problem_.is_empty() ? "mla_decode, empty" : "mla_decode" + bytes_of(problem_.family());
+    return definition().is_empty() ? "mla_decode, empty" : "mla_decode" + bytes_of(definition().family());
   }
 
   [[nodiscard]] std::unique_ptr<Menu> menu(const Target& target) const override {
-    return std::make_unique<MlaMenu>(problem_, target);
+    return std::make_unique<MlaMenu>(definition(), target);
   }
 
   [[nodiscard]] std::vector<std::unique_ptr<Plan>> candidates(const Target& target,
                                                               std::size_t count) const override {
-    if (problem_.is_empty()) return {};
+    if (definition().is_empty()) return {};
     const Hardware hardware = Hardware::of(target);
     std::vector<std::unique_ptr<Plan>> plans;
     // Another winner for one batch would give its rows other bits than they have in the rest.
-    if (problem_.batch_invariant && count > 0) {
+    if (definition().batch_invariant && count > 0) {
       plans.push_back(menu(target)->choose(*this));
       return plans;
     }
-    for (const MlaPlan& plan : rank(problem_, hardware, search_space(problem_, hardware))) {
+    for (const MlaPlan& plan : rank(definition(), hardware, search_space(definition(), hardware))) {
       if (plans.size() < count) plans.push_back(std::make_unique<MlaPlan>(plan));
     }
     return plans;
   }
 
   [[nodiscard]] std::shared_ptr<const Problem> pinned(const std::string& config) const override {
-    MlaProblem problem = problem_;
+    MlaProblem problem = definition();
     problem.config.pin(config);
     return make_problem(problem);
   }
-
- private:
-  MlaProblem problem_;
 };
 
 }  // namespace
 
 std::shared_ptr<const Problem> make_problem(const MlaProblem& problem) {
   return std::make_shared<MlaOperation>(problem);
-}
-
-const MlaProblem* as_mla(const Problem& problem) {
-  const auto* operation = dynamic_cast<const MlaOperation*>(&problem);
-  return operation != nullptr ? &operation->definition() : nullptr;
 }
 
 }  // namespace jitgemm::ops::mla

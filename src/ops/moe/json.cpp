@@ -8,6 +8,7 @@
 
 #include "base/error.hpp"
 #include "base/spelling.hpp"
+#include "ops/json/options.hpp"
 #include "ops/moe/problem.hpp"
 
 namespace jitgemm::ops::moe {
@@ -65,13 +66,13 @@ constexpr auto kKeys = std::to_array<Key>({
     {"w1_aligned", Kind::flag, "the same for w1"},
     {"w2_aligned", Kind::flag, "the same for w2"},
     {"out_aligned", Kind::flag, "whether the output's lines are 16-byte aligned (default: as if packed)"},
-    {"fast_accumulation", Kind::flag, "leaves the whole sum of an fp8 product to the tensor cores"},
+    kFastAccumulationKey,
     {"engine", Kind::choice, "the instructions that multiply: auto (default), wgmma, mma or simt", kEngines},
-    {"max_sms", Kind::count, "uses at most this many SMs (default 0: all)"},
-    {"batch_invariant", Kind::flag, "makes a row's bits independent of the other rows"},
+    kMaxSmsKey,
+    kBatchInvariantKey,
     {"constant_weights", Kind::flag, "as for a GEMM, but of no effect here"},
-    {"dependent_launch", Kind::flag, "overlaps set-up with the kernel before (default true)"},
-    {"config", Kind::text, "pins a kernel: a string that `jitgemm explain` prints"}});
+    kDependentLaunchKey,
+    kConfigKey});
 // clang-format on
 
 struct LayerKeys {
@@ -125,13 +126,7 @@ void read_options(const Fields& fields, MoeProblem& problem) {
   const int skew = fields.get("skew", 0);
   if (skew > kAllTokens) refuse(R"("skew" is {}, but is a percentage of the tokens)", skew);
   problem.skew = static_cast<std::uint8_t>(skew);
-  problem.fast_accumulation = fields.get("fast_accumulation", problem.fast_accumulation);
-  problem.engine = fields.get("engine", problem.engine);
-  problem.max_sms = fields.get("max_sms", problem.max_sms);
-  problem.batch_invariant = fields.get("batch_invariant", problem.batch_invariant);
-  problem.constant_weights = fields.get("constant_weights", problem.constant_weights);
-  problem.dependent_launch = fields.get("dependent_launch", problem.dependent_launch);
-  problem.config.pin(fields.text("config"));
+  read_product_options(fields, problem);
 }
 
 std::shared_ptr<const Problem> read(const Fields& fields) {
@@ -172,13 +167,7 @@ void write_layer(Fields& fields, const LayerKeys& keys, const MoeProblem& proble
 void write_options(Fields& fields, const MoeProblem& problem) {
   const MoeProblem usual;
   fields.set_unless("skew", problem.skew, usual.skew);
-  fields.set_unless("fast_accumulation", problem.fast_accumulation, usual.fast_accumulation);
-  fields.set_unless("engine", problem.engine, usual.engine);
-  fields.set_unless("max_sms", problem.max_sms, usual.max_sms);
-  fields.set_unless("batch_invariant", problem.batch_invariant, usual.batch_invariant);
-  fields.set_unless("constant_weights", problem.constant_weights, usual.constant_weights);
-  fields.set_unless("dependent_launch", problem.dependent_launch, usual.dependent_launch);
-  if (problem.config.is_pinned()) fields.set_text("config", problem.config.text());
+  write_product_options(problem, fields);
 }
 
 bool needs_every_value(const Fields& /*fields*/, std::string_view size) { return size != "tokens"; }

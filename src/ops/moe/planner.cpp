@@ -109,7 +109,7 @@ class MoeMenu final : public Menu {
   [[nodiscard]] std::unique_ptr<Plan> choose(const Problem& problem) const override {
     if (spaces_.empty()) return std::make_unique<EmptyPlan>();
     // One token's slots name different experts, so a sort would save nothing.
-    const MoeProblem layer = settle_engine(*as_moe(problem), hardware_);
+    const MoeProblem layer = settle_engine(*definition_of<MoeProblem>(problem), hardware_);
     const std::span<const PathSpace> spaces = spaces_;
     return std::move(rank(layer, hardware_, layer.tokens == 1 ? spaces.last(1) : spaces, 1).front());
   }
@@ -117,7 +117,7 @@ class MoeMenu final : public Menu {
   [[nodiscard]] std::size_t workspace_bound(const Problem& largest) const override {
     std::size_t bound = 0;
     for (const PathSpace& space : spaces_) {
-      MoeProblem problem = settle_engine(*as_moe(largest), hardware_);
+      MoeProblem problem = settle_engine(*definition_of<MoeProblem>(largest), hardware_);
       problem.tokens = std::min(problem.tokens, space.most_tokens);
       const PerProduct<std::size_t> product_bytes{product_bound(problem, space, kFirst),
                                                   product_bound(problem, space, kSecond)};
@@ -143,48 +143,39 @@ class MoeMenu final : public Menu {
   std::vector<PathSpace> spaces_;
 };
 
-class MoeOperation final : public Problem {
+class MoeOperation final : public DefinedProblem<MoeProblem> {
  public:
-  explicit MoeOperation(const MoeProblem& problem) : problem_(problem) {}
+  using DefinedProblem::DefinedProblem;
 
-  [[nodiscard]] const MoeProblem& definition() const { return problem_; }
-  [[nodiscard]] std::string to_json() const override { return moe::to_json(problem_); }
-  [[nodiscard]] std::vector<Operand> operands() const override { return moe::operands(problem_); }
+  [[nodiscard]] std::string to_json() const override { return moe::to_json(definition()); }
+  [[nodiscard]] std::vector<Operand> operands() const override { return moe::operands(definition()); }
 
   [[nodiscard]] std::string family() const override {
-    return problem_.is_empty() ? "fused_moe, empty" : "fused_moe" + bytes_of(family_of(problem_));
+    return definition().is_empty() ? "fused_moe, empty" : "fused_moe" + bytes_of(family_of(definition()));
   }
 
   [[nodiscard]] std::unique_ptr<Menu> menu(const Target& target) const override {
-    return std::make_unique<MoeMenu>(problem_, target);
+    return std::make_unique<MoeMenu>(definition(), target);
   }
 
   [[nodiscard]] Plans candidates(const Target& target, std::size_t count) const override {
-    if (problem_.is_empty()) return {};
-    const Hardware hardware = Hardware::of(target, problem_.max_sms);
-    const MoeProblem problem = settle_engine(problem_, hardware);
+    if (definition().is_empty()) return {};
+    const Hardware hardware = Hardware::of(target, definition().max_sms);
+    const MoeProblem problem = settle_engine(definition(), hardware);
     return rank(problem, hardware, search_space(problem, hardware, target), count);
   }
 
   [[nodiscard]] std::shared_ptr<const Problem> pinned(const std::string& config) const override {
-    MoeProblem problem = problem_;
+    MoeProblem problem = definition();
     problem.config.pin(config);
     return make_problem(problem);
   }
-
- private:
-  MoeProblem problem_;
 };
 
 }  // namespace
 
 std::shared_ptr<const Problem> make_problem(const MoeProblem& problem) {
   return std::make_shared<MoeOperation>(problem);
-}
-
-const MoeProblem* as_moe(const Problem& problem) {
-  const auto* operation = dynamic_cast<const MoeOperation*>(&problem);
-  return operation != nullptr ? &operation->definition() : nullptr;
 }
 
 }  // namespace jitgemm::ops::moe

@@ -95,9 +95,7 @@ std::vector<Operand> operands(const MoeProblem& problem);
 /// Defined with the rest of the JSON form.
 std::string to_json(const MoeProblem& problem);
 
-/// The problem behind the interface that the runtime knows. These two are defined with the planner.
+/// The problem behind the interface that the runtime knows. It is defined with the planner.
 std::shared_ptr<const Problem> make_problem(const MoeProblem& problem);
-/// The reverse, or null for a problem of another operation.
-const MoeProblem* as_moe(const Problem& problem);
 
 }  // namespace jitgemm::ops::moe

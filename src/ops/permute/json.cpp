@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "ops/json/options.hpp"
 #include "ops/permute/plan.hpp"
 
 namespace jitgemm::ops::permute {
@@ -19,9 +20,9 @@ constexpr auto kKeys = std::to_array<Key>({
     {"order", Kind::choice, "permuted_16 (default) or permuted_32", kOrders},
     {"inverse", Kind::flag, "goes from the permuted order to the plain one"},
     {"aligned", Kind::flag, "whether the plain rows are contiguous and 16-byte aligned (default true)"},
-    {"max_sms", Kind::count, "uses at most this many SMs (default 0: all)"},
-    {"dependent_launch", Kind::flag, "overlaps set-up with the kernel before (default true)"},
-    {"config", Kind::text, "pins a kernel: a string that `jitgemm explain` prints"}});
+    kMaxSmsKey,
+    kDependentLaunchKey,
+    kConfigKey});
 // clang-format on
 
 std::shared_ptr<const Problem> read(const Fields& fields) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "ops/json/options.hpp"
 #include "ops/quantize/problem.hpp"
 
 namespace jitgemm::ops::quantize {
@@ -29,9 +30,9 @@ constexpr auto kKeys = std::to_array<Key>({
     {"out_layout", Kind::choice, "row (default), column or strided", kLayouts},
     {"in_aligned", Kind::flag, "whether the input's lines are 16-byte aligned (default: as if packed)"},
     {"out_aligned", Kind::flag, "whether the output's lines are 16-byte aligned (default: as if packed)"},
-    {"max_sms", Kind::count, "uses at most this many SMs (default 0: all)"},
-    {"dependent_launch", Kind::flag, "overlaps set-up with the kernel before (default true)"},
-    {"config", Kind::text, "pins a kernel: a string that `jitgemm explain` prints"}});
+    kMaxSmsKey,
+    kDependentLaunchKey,
+    kConfigKey});
 // clang-format on
 
 struct MatrixKeys {

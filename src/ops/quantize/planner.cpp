@@ -67,13 +67,13 @@ class QuantizeMenu final : public Menu {
 
   [[nodiscard]] std::unique_ptr<Plan> choose(const Problem& problem) const override {
     if (designs_.empty()) return std::make_unique<EmptyPlan>();
-    return std::move(rank(*as_quantize(problem), hardware_, designs_).front());
+    return std::move(rank(*definition_of<QuantizeProblem>(problem), hardware_, designs_).front());
   }
 
   [[nodiscard]] std::size_t workspace_bound(const Problem& largest) const override {
     std::size_t bound = 0;
     for (const Design& design : designs_)
-      bound = std::max(bound, measurement_bound(*as_quantize(largest), hardware_, design));
+      bound = std::max(bound, measurement_bound(*definition_of<QuantizeProblem>(largest), hardware_, design));
     return bound;
   }
 
@@ -82,50 +82,42 @@ class QuantizeMenu final : public Menu {
   std::vector<Design> designs_;
 };
 
-class QuantizeOperation final : public Problem {
+class QuantizeOperation final : public DefinedProblem<QuantizeProblem> {
  public:
-  explicit QuantizeOperation(const QuantizeProblem& problem) : problem_(problem) {}
+  using DefinedProblem::DefinedProblem;
 
-  [[nodiscard]] const QuantizeProblem& definition() const { return problem_; }
-  [[nodiscard]] std::string to_json() const override { return quantize::to_json(problem_); }
-  [[nodiscard]] std::vector<Operand> operands() const override { return quantize::operands(problem_); }
+  [[nodiscard]] std::string to_json() const override { return quantize::to_json(definition()); }
+  [[nodiscard]] std::vector<Operand> operands() const override { return quantize::operands(definition()); }
 
   [[nodiscard]] std::string family() const override {
-    return problem_.is_empty() ? "quantize, empty" : "quantize" + bytes_of(family_of(problem_));
+    return definition().is_empty() ? "quantize, empty" : "quantize" + bytes_of(family_of(definition()));
   }
 
   [[nodiscard]] std::unique_ptr<Menu> menu(const Target& target) const override {
-    return std::make_unique<QuantizeMenu>(problem_, target);
+    return std::make_unique<QuantizeMenu>(definition(), target);
   }
 
   [[nodiscard]] std::vector<std::unique_ptr<Plan>> candidates(const Target& target,
                                                               std::size_t count) const override {
-    if (problem_.is_empty()) return {};
+    if (definition().is_empty()) return {};
     const Hardware hardware = Hardware::of(target);
-    std::vector<std::unique_ptr<Plan>> plans = rank(problem_, hardware, designs_for(problem_, hardware));
+    std::vector<std::unique_ptr<Plan>> plans =
+        rank(definition(), hardware, designs_for(definition(), hardware));
     plans.resize(std::min(count, plans.size()));
     return plans;
   }
 
   [[nodiscard]] std::shared_ptr<const Problem> pinned(const std::string& config) const override {
-    QuantizeProblem problem = problem_;
+    QuantizeProblem problem = definition();
     problem.pin(config);
     return make_problem(problem);
   }
-
- private:
-  QuantizeProblem problem_;
 };
 
 }  // namespace
 
 std::shared_ptr<const Problem> make_problem(const QuantizeProblem& problem) {
   return std::make_shared<QuantizeOperation>(problem);
-}
-
-const QuantizeProblem* as_quantize(const Problem& problem) {
-  const auto* operation = dynamic_cast<const QuantizeOperation*>(&problem);
-  return operation != nullptr ? &operation->definition() : nullptr;
 }
 
 }  // namespace jitgemm::ops::quantize

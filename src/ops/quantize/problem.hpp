@@ -73,7 +73,5 @@ std::string_view name_of(Cover cover);
 
 /// The problem behind the interface that the runtime knows.
 std::shared_ptr<const Problem> make_problem(const QuantizeProblem& problem);
-/// The reverse, or null for a problem of another operation.
-const QuantizeProblem* as_quantize(const Problem& problem);
 
 }  // namespace jitgemm::ops::quantize

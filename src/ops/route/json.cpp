@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "ops/json/options.hpp"
 #include "ops/route/plan.hpp"
 
 namespace jitgemm::ops::route {
@@ -21,9 +22,9 @@ constexpr auto kKeys = std::to_array<Key>({
     {"groups", Kind::count, "the equal runs that the experts form (default 1)"},
     {"kept_groups", Kind::count, "the best groups, from which experts are chosen (default 1)"},
     {"renormalize", Kind::flag, "divides a token's weights by their sum"},
-    {"max_sms", Kind::count, "uses at most this many SMs (default 0: all)"},
-    {"dependent_launch", Kind::flag, "overlaps set-up with the kernel before (default true)"},
-    {"config", Kind::text, "pins a kernel: a string that `jitgemm explain` prints"}});
+    kMaxSmsKey,
+    kDependentLaunchKey,
+    kConfigKey});
 // clang-format on
 
 std::shared_ptr<const Problem> read(const Fields& fields) {
