@@ -2,6 +2,8 @@
 add_executable(jitgemm_latency latency.cpp)
 target_link_libraries(jitgemm_latency PRIVATE jitgemm_bench jitgemm_tool_support jitgemm_internal)
 
-# Built only by name: `ninja cache_hit`.
-add_executable(cache_hit EXCLUDE_FROM_ALL cache_hit.cpp)
-target_link_libraries(cache_hit PRIVATE jitgemm_internal)
+# Built only by name, as in `ninja cache_hit`.
+foreach(program cache_hit cost_model)
+  add_executable(${program} EXCLUDE_FROM_ALL ${program}.cpp)
+  target_link_libraries(${program} PRIVATE jitgemm_internal)
+endforeach()

@@ -137,4 +137,6 @@ struct Calibration {
   double first_stage_per_line = 2.13;
 };
 
+inline constexpr Calibration kCalibration;
+
 }  // namespace jitgemm::ops::gemm

@@ -56,7 +56,8 @@ std::int64_t band_height(const Hardware& hardware, const Design& design, const W
 
 /// It is timed for the expected groups, and launched with the workers that the largest could keep busy.
 std::optional<Prediction> predict_for_groups(const GemmProblem& problem, const Hardware& hardware,
-                                             const Design& design, const Extents& extents, Workload work) {
+                                             const Design& design, const Extents& extents, Workload work,
+                                             const Calibration& calibration) {
   const Config& config = design.config;
   const std::int64_t feature_tiles = config.swapped ? work.row_tiles : work.column_tiles;
   const std::int64_t slots = most_slots(problem, design);
@@ -70,7 +71,7 @@ std::optional<Prediction> predict_for_groups(const GemmProblem& problem, const H
   const auto height =
       static_cast<std::int64_t>(std::ceil(best_band_height(hardware, design, work, tokens, features)));
   work.band_height = std::min(work.row_tiles, config.swapped ? work.row_tiles : height);
-  const Estimate time = estimate(problem, hardware, design, extents, work);
+  const Estimate time = estimate(problem, hardware, design, extents, work, calibration);
   work.workers = std::min(slots * feature_tiles, limit);
   work.band_height = height;
   return Prediction{work, time};
@@ -78,8 +79,8 @@ std::optional<Prediction> predict_for_groups(const GemmProblem& problem, const H
 
 }  // namespace
 
-std::optional<Prediction> predict(const GemmProblem& problem, const Hardware& hardware,
-                                  const Design& design) {
+std::optional<Prediction> predict(const GemmProblem& problem, const Hardware& hardware, const Design& design,
+                                  const Calibration& calibration) {
   const Config& config = design.config;
   const Extents extents = typical_extents(problem, design);
   Workload work{};
@@ -90,14 +91,14 @@ std::optional<Prediction> predict(const GemmProblem& problem, const Hardware& ha
   if (design.extents_of(problem).depth > kMaxSize ||
       work.row_tiles * work.column_tiles > kMaxSize / extents.batch)
     return std::nullopt;
-  if (problem.groups_rows()) return predict_for_groups(problem, hardware, design, extents, work);
+  if (problem.groups_rows()) return predict_for_groups(problem, hardware, design, extents, work, calibration);
   work.tiles = work.row_tiles * work.column_tiles * extents.batch;
   const std::int64_t limit = max_workers(problem, hardware, design);
   if (config.cluster_splits > 1 && work.tiles > limit) return std::nullopt;
 
   work.workers = std::min(work.tiles, limit);
   work.band_height = band_height(hardware, design, work);
-  Prediction best{work, estimate(problem, hardware, design, extents, work)};
+  Prediction best{work, estimate(problem, hardware, design, extents, work, calibration)};
   if (!config.shares_tiles || work.depth_blocks < 2) return best;
 
   constexpr std::int64_t kMaxPartialSumBytes = std::int64_t{33} << 20;
@@ -112,7 +113,7 @@ std::optional<Prediction> predict(const GemmProblem& problem, const Hardware& ha
     work.blocks_per_worker = ceil_div(blocks, workers);
     work.workers = shared_tiles < work.tiles ? workers : ceil_div(blocks, work.blocks_per_worker);
     if (partial_sum_bytes(design, work.workers) > kMaxPartialSumBytes) return;
-    const Estimate shared = estimate(problem, hardware, design, extents, work);
+    const Estimate shared = estimate(problem, hardware, design, extents, work, calibration);
     if (shared.total < std::min(best.estimate.total, worth_sharing)) best = {work, shared};
   };
   if (work.tiles > limit) {

@@ -3,6 +3,7 @@
 
 #include <optional>
 
+#include "ops/gemm/calibration.hpp"
 #include "ops/gemm/design.hpp"
 
 namespace jitgemm::ops::gemm {
@@ -32,7 +33,8 @@ struct Prediction {
 
 /// The fastest way for the design to share out the problem. There is none if it would need more tiles than
 /// can be numbered, or more clusters than can run at once.
-std::optional<Prediction> predict(const GemmProblem& problem, const Hardware& hardware, const Design& design);
+std::optional<Prediction> predict(const GemmProblem& problem, const Hardware& hardware, const Design& design,
+                                  const Calibration& calibration = kCalibration);
 
 /// The most workers that run at once.
 std::int64_t max_workers(const GemmProblem& problem, const Hardware& hardware, const Design& design);

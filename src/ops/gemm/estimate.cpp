@@ -7,7 +7,6 @@
 #include <numeric>
 
 #include "base/math.hpp"
-#include "ops/gemm/calibration.hpp"
 #include "ops/gemm/groups.hpp"
 #include "params/geometry.cuh"
 
@@ -17,7 +16,6 @@ namespace {
 using kernels::kChunkBytes, kernels::kFragmentRows, kernels::kLineBytes, kernels::kWarpThreads;
 
 constexpr int kSchedulersPerSm = 4, kSectorBytes = 32;
-constexpr Calibration kCost;
 
 template <class Number>
 double real(Number number) {
@@ -37,13 +35,14 @@ double crossing_part(std::int64_t readers) { return readers > 16 ? 1 : 1 - 2.0 /
 class Estimator {
  public:
   Estimator(const GemmProblem& problem, const Hardware& hardware, const Design& design,
-            const Extents& extents, const Workload& work)
+            const Extents& extents, const Workload& work, const Calibration& calibration)
       : problem_(problem),
         hardware_(hardware),
         design_(design),
         config_(design.config),
         extents_(extents),
-        work_(work) {
+        work_(work),
+        cost_(calibration) {
     const auto whole_tiles = ceil_div(work.tiles - work.shared_tiles, work.workers);
     const double shared_blocks = work.shared_tiles > 0 ? real(work.blocks_per_worker) : 0;
     stages_ = real(whole_tiles * ceil_div(work.depth_blocks, config_.cluster_splits)) + shared_blocks;
@@ -69,23 +68,23 @@ class Estimator {
     time.loading = us * overlapped(loading(), out_of_step_loading());
     // Memory is slower while L2 is busy with other traffic, and while some SMs have nothing to ask for.
     const double idle = std::max(1 - mean_stages_ / (stages_ * units_per_sm_ + 1e-9), 0.0);
-    time.memory = memory_us() * (1 + kCost.idle_memory_scale * idle * idle) +
-                  us * kCost.l2_interference * chip_stages() * served_lines();
+    time.memory = memory_us() * (1 + cost_.idle_memory_scale * idle * idle) +
+                  us * cost_.l2_interference * chip_stages() * served_lines();
     if (problem_.groups_rows()) time.memory *= group_memory_scale();
     time.reduction = us * reduction();
     time.packing = packing_us();
-    time.launch = (design_.is_hopper() ? kCost.launch_us : kCost.portable_launch_us) +
-                  (config_.cluster_size() > 1 ? kCost.cluster_launch_us : 0) +
-                  (problem_.is_grouped && !problem_.routing.has_table ? kCost.group_table_us : 0) +
-                  us * kCost.first_stage_per_line * (left_.loaded + right_.loaded);
+    time.launch = (design_.is_hopper() ? cost_.launch_us : cost_.portable_launch_us) +
+                  (config_.cluster_size() > 1 ? cost_.cluster_launch_us : 0) +
+                  (problem_.is_grouped && !problem_.routing.has_table ? cost_.group_table_us : 0) +
+                  us * cost_.first_stage_per_line * (left_.loaded + right_.loaded);
     // A grid that takes more than half of the GPU cannot get ready beside a kernel of its own size.
     if (design_.is_hopper() && 2 * work_.workers > max_workers(problem_, hardware_, design_))
-      time.launch += kCost.crowded_launch_us + (config_.cluster_size() > 1 ? kCost.crowded_cluster_us : 0);
+      time.launch += cost_.crowded_launch_us + (config_.cluster_size() > 1 ? cost_.crowded_cluster_us : 0);
 
     // Only the last epilogue is bare for certain. Others overlap with loading, and with any other team's
     // arithmetic.
     const double epilogue = us * one_epilogue();
-    const double earlier = epilogue * (items_ - 1) * (1 - kCost.held_strip_gain * design_.held_strips);
+    const double earlier = epilogue * (items_ - 1) * (1 - cost_.held_strip_gain * design_.held_strips);
     const double teams = design_.is_hopper() ? config_.teams : units_per_sm_;
     const double busy =
         teams > 1 ? overlapped(time.arithmetic,
@@ -93,9 +92,9 @@ class Estimator {
                   : time.arithmetic + earlier;
     time.epilogue = epilogue + busy - time.arithmetic;
     const double power = design_.is_hopper()
-                             ? us * hopper_energy() * (problem_.groups_rows() ? kCost.group_energy_scale : 1)
+                             ? us * hopper_energy() * (problem_.groups_rows() ? cost_.group_energy_scale : 1)
                              : 0;
-    time.total = overlapped(busy, time.loading, time.memory, power) + kCost.bare_loading_part * time.loading +
+    time.total = overlapped(busy, time.loading, time.memory, power) + cost_.bare_loading_part * time.loading +
                  epilogue + time.reduction + time.packing + time.launch;
     return time;
   }
@@ -125,8 +124,8 @@ class Estimator {
       return start % unit != 0 ? 1 : 1 - real(std::gcd(pitch, unit)) / unit;
     };
     return {config_.slabs * loaded, config_.slabs * live, config_.slabs * dead_last, used_part,
-            kCost.straddle_clocks * straddling(kLineBytes) +
-                kCost.split_sector_clocks * straddling(kSectorBytes)};
+            cost_.straddle_clocks * straddling(kLineBytes) +
+                cost_.split_sector_clocks * straddling(kSectorBytes)};
   }
 
   /// What lies past a group's end is loaded like any other rows, but consumers skip whole blocks of it.
@@ -136,11 +135,11 @@ class Estimator {
     tokens.loaded = tokens.live = config_.slabs * design_.loaded_rows(side, problem_.m);
     tokens.dead_last = 0;
     arithmetic_scale_ =
-        (1 - kCost.skipping_gain * skipped_part(problem_, design_)) * kCost.group_arithmetic_scale;
-    if (side.gathered_rows > 0 && design_.is_hopper()) gathering_stall_ = tokens.loaded * kCost.gather_stall;
+        (1 - cost_.skipping_gain * skipped_part(problem_, design_)) * cost_.group_arithmetic_scale;
+    if (side.gathered_rows > 0 && design_.is_hopper()) gathering_stall_ = tokens.loaded * cost_.gather_stall;
     // The number of tiles is only a guess, so neither a full last wave nor a poor one can be counted on.
-    const double waves = std::max(real(work_.tiles) / real(work_.workers) + kCost.ragged_wave, 1.0);
-    items_ += kCost.wave_doubt * (waves - items_);
+    const double waves = std::max(real(work_.tiles) / real(work_.workers) + cost_.ragged_wave, 1.0);
+    items_ += cost_.wave_doubt * (waves - items_);
     stages_ = items_ * real(work_.depth_blocks);
     tokens.used_part = std::min(real(problem_.expected_rows) / covered, 1.0);
   }
@@ -171,41 +170,41 @@ class Estimator {
     const double slabs = config_.slabs;
     const double pieces = slabs * design_.fragment_rows / kFragmentRows * pieces_across();
     const double per_sum =
-        kCost.promotion_per_sum + (design_.right.scale_run == 1 ? kCost.column_scale_per_sum : 0);
-    const double promoting = slabs * design_.thread_sums() * per_sum + pieces * kCost.piece_latency;
-    const double multiplying = kCost.tensor_scale * tensor_clocks() / config_.row_parts;
+        cost_.promotion_per_sum + (design_.right.scale_run == 1 ? cost_.column_scale_per_sum : 0);
+    const double promoting = slabs * design_.thread_sums() * per_sum + pieces * cost_.piece_latency;
+    const double multiplying = cost_.tensor_scale * tensor_clocks() / config_.row_parts;
     if (design_.pieces_in_flight == 1) return multiplying + promoting;
     return std::max(multiplying + promoting / pieces, promoting + multiplying / pieces);
   }
 
   [[nodiscard]] double hopper_arithmetic() const {
-    const double shared = kCost.shared_read_scale * shared_read_lines() +
-                          kCost.shared_write_scale * (left_.loaded + right_.loaded);
-    const double stalls = (problem_.has_block_scales() ? kCost.scaled_stage_stall : 0) + gathering_stall_;
-    const double latency = kCost.stage_latency + kCost.wgmma_latency * wgmmas() / config_.row_parts;
+    const double shared = cost_.shared_read_scale * shared_read_lines() +
+                          cost_.shared_write_scale * (left_.loaded + right_.loaded);
+    const double stalls = (problem_.has_block_scales() ? cost_.scaled_stage_stall : 0) + gathering_stall_;
+    const double latency = cost_.stage_latency + cost_.wgmma_latency * wgmmas() / config_.row_parts;
     return stages_ * arithmetic_scale_ *
-               overlapped(kCost.tensor_scale * tensor_clocks() + stalls, shared, latency, promotion_chain()) +
-           items_ * kCost.tile_latency;
+               overlapped(cost_.tensor_scale * tensor_clocks() + stalls, shared, latency, promotion_chain()) +
+           items_ * cost_.tile_latency;
   }
 
   [[nodiscard]] double hopper_energy() const {
     const double live = left_.used_part * right_.used_part * std::min(config_.tile_rows / 64.0, 1.0);
-    return chip_stages() * (kCost.tensor_energy * tensor_clocks() * live +
-                            kCost.shared_energy * shared_read_lines() + kCost.fetch_energy * served_lines()) +
-           kCost.memory_energy * memory_us() * hardware_.clock_mhz;
+    return chip_stages() * (cost_.tensor_energy * tensor_clocks() * live +
+                            cost_.shared_energy * shared_read_lines() + cost_.fetch_energy * served_lines()) +
+           cost_.memory_energy * memory_us() * hardware_.clock_mhz;
   }
 
   [[nodiscard]] double portable_arithmetic() const {
     const double rows = design_.fragment_rows;
     const double columns = design_.fragment_columns;
     const bool is_mma = config_.engine == Engine::mma;
-    double slots = is_mma ? kCost.stage_slots : kCost.simt_stage_slots;
+    double slots = is_mma ? cost_.stage_slots : cost_.simt_stage_slots;
     if (is_mma) {
       constexpr int kSteps = 4;
       const double products = problem_.math == Math::tf32x3 ? 3 : 1;
       const double peak = 2 * 16 * 8 * 16 * kSchedulersPerSm / hardware_.tensor_flops;
-      slots += kSteps * (products * rows * columns / (16 * 8) * std::max(kCost.mma_slots / 4, peak) +
-                         (rows + columns) / 16 * kCost.matrix_load_slots);
+      slots += kSteps * (products * rows * columns / (16 * 8) * std::max(cost_.mma_slots / 4, peak) +
+                         (rows + columns) / 16 * cost_.matrix_load_slots);
     } else {
       const bool across = design_.row_run() > 1;
       const double left_loads =
@@ -214,10 +213,10 @@ class Estimator {
       const double fmas = design_.thread_sums() * 256 / hardware_.simt_flops;
       const double depth =
           real(round_up(extents_.depth, 8)) / real(std::max<std::int64_t>(work_.depth_blocks, 1));
-      slots += depth * (fmas * (across                                              ? kCost.fma_across_slots
-                                : design_.right.form.layout == Layout::column_major ? kCost.fma_mixed_slots
-                                                                                    : kCost.fma_along_slots) +
-                        (left_loads + right_loads) * kCost.operand_load_slots);
+      slots += depth * (fmas * (across                                              ? cost_.fma_across_slots
+                                : design_.right.form.layout == Layout::column_major ? cost_.fma_mixed_slots
+                                                                                    : cost_.fma_along_slots) +
+                        (left_loads + right_loads) * cost_.operand_load_slots);
     }
     double waiting = 0;
     for (const Side* side : {&design_.left, &design_.right}) {
@@ -225,31 +224,31 @@ class Estimator {
       const bool asynchronous = !side->stored_by_threads;
       const bool strided = side->form.layout == Layout::strided;
       slots +=
-          chunks * (asynchronous ? (side->form.aligned ? kCost.aligned_chunk_slots : kCost.word_chunk_slots)
-                                 : (strided ? kCost.gathered_chunk_slots : kCost.shifted_chunk_slots));
-      if (!asynchronous) waiting += std::ceil(chunks / (strided ? 2 : 4)) * kCost.blocking_load_latency;
+          chunks * (asynchronous ? (side->form.aligned ? cost_.aligned_chunk_slots : cost_.word_chunk_slots)
+                                 : (strided ? cost_.gathered_chunk_slots : cost_.shifted_chunk_slots));
+      if (!asynchronous) waiting += std::ceil(chunks / (strided ? 2 : 4)) * cost_.blocking_load_latency;
     }
     const double warps = std::ceil(units_per_sm_ * design_.warps_per_tile / kSchedulersPerSm);
     const double issuing =
         stages_ * slots +
-        items_ * (kCost.tile_slots + (is_mma ? 0 : design_.thread_sums() * kCost.hand_over_slots));
-    return overlapped(issuing * (warps + (is_mma ? kCost.lone_warp_stall : kCost.lone_simt_stall)),
+        items_ * (cost_.tile_slots + (is_mma ? 0 : design_.thread_sums() * cost_.hand_over_slots));
+    return overlapped(issuing * (warps + (is_mma ? cost_.lone_warp_stall : cost_.lone_simt_stall)),
                       issuing + stages_ * waiting);
   }
 
   /// The lines of a stage that its block asks L2 for.
   [[nodiscard]] double fetched_lines() const {
-    return left_.live * (config_.cluster_columns > 1 ? kCost.multicast_part : 1) +
-           right_.live * (config_.cluster_rows > 1 ? kCost.multicast_part : 1);
+    return left_.live * (config_.cluster_columns > 1 ? cost_.multicast_part : 1) +
+           right_.live * (config_.cluster_rows > 1 ? cost_.multicast_part : 1);
   }
 
   /// The lines of a stage that L2 must serve for each block. Requests that neighbouring SMs make for the same
   /// line at about the same time are merged on their way there.
   [[nodiscard]] double served_lines() const {
     const double neighbours =
-        config_.cluster_size() > 1 ? kCost.neighbouring_clusters : kCost.neighbouring_blocks;
+        config_.cluster_size() > 1 ? cost_.neighbouring_clusters : cost_.neighbouring_blocks;
     const double group =
-        work_.shared_tiles > 0 || config_.cluster_splits > 1 ? kCost.neighbouring_splits : neighbours;
+        work_.shared_tiles > 0 || config_.cluster_splits > 1 ? cost_.neighbouring_splits : neighbours;
     const double down = std::min(real(work_.band_height), group);
     const double across = std::min(real(work_.column_tiles), group / down);
     const double distinct =
@@ -260,36 +259,36 @@ class Estimator {
     const double repeated =
         left_part * left_.live / config_.cluster_columns * crossing_part(work_.column_tiles) +
         (1 - left_part) * right_.live / config_.cluster_rows * crossing_part(work_.row_tiles);
-    return distinct + kCost.merged_request_part * fetched_lines() + kCost.repeated_miss_part * repeated;
+    return distinct + cost_.merged_request_part * fetched_lines() + cost_.repeated_miss_part * repeated;
   }
 
   /// Large tiles have short rings, which keep too few of a group's weights on their way from memory.
   [[nodiscard]] double group_memory_scale() const {
     constexpr int kAmpleStages = 8;
-    return kCost.group_memory_scale +
-           kCost.short_ring_scale / (std::min<int>(config_.stages, kAmpleStages) - 1);
+    return cost_.group_memory_scale +
+           cost_.short_ring_scale / (std::min<int>(config_.stages, kAmpleStages) - 1);
   }
 
   /// Each group's weights come from memory, so a cluster gains more by sharing them than by sharing tokens.
   [[nodiscard]] double group_loading_scale() const {
     const int sharing_tokens = config_.swapped ? config_.cluster_rows : config_.cluster_columns;
-    return kCost.group_loading_scale + (sharing_tokens > 1 ? kCost.shared_tokens_scale : 0);
+    return cost_.group_loading_scale + (sharing_tokens > 1 ? cost_.shared_tokens_scale : 0);
   }
 
   [[nodiscard]] double loading() const {
-    const double l2 = chip_stages() * kCost.l2_clocks_per_line * served_lines();
+    const double l2 = chip_stages() * cost_.l2_clocks_per_line * served_lines();
     const auto port_clocks = [&](const Lines& lines, const Side& side) {
       // With few tiles for each worker, the one that has the ragged tile finishes last.
       const double dead =
           side.stops_at_edge ? 0 : std::max(lines.loaded - lines.live, lines.dead_last / items_);
-      return lines.loaded * kCost.sm_clocks_per_line +
-             (design_.is_hopper() ? config_.slabs * kCost.box_clocks + dead * kCost.dead_line_clocks : 0) +
-             lines.live * lines.straddle_clocks * (side.sharing_blocks > 1 ? kCost.shared_straddle_part : 1);
+      return lines.loaded * cost_.sm_clocks_per_line +
+             (design_.is_hopper() ? config_.slabs * cost_.box_clocks + dead * cost_.dead_line_clocks : 0) +
+             lines.live * lines.straddle_clocks * (side.sharing_blocks > 1 ? cost_.shared_straddle_part : 1);
     };
     const double port =
         units_per_sm_ * stages_ * (port_clocks(left_, design_.left) + port_clocks(right_, design_.right));
-    const double latency = stages_ * kCost.load_latency / (config_.stages - 1);
-    const double scales = problem_.has_block_scales() ? stages_ * kCost.scaled_stage_loading : 0;
+    const double latency = stages_ * cost_.load_latency / (config_.stages - 1);
+    const double scales = problem_.has_block_scales() ? stages_ * cost_.scaled_stage_loading : 0;
     return (overlapped(l2, port, latency) + scales) * (problem_.groups_rows() ? group_loading_scale() : 1);
   }
 
@@ -298,7 +297,7 @@ class Estimator {
     if (work_.shared_tiles == 0 || work_.depth_blocks % work_.blocks_per_worker == 0) return 0;
     const double whole_stages = stages_ - real(work_.blocks_per_worker);
     return real(work_.blocks_per_worker) * units_per_sm_ * hardware_.used_part * fetched_lines() *
-               kCost.unmerged_clocks_per_line +
+               cost_.unmerged_clocks_per_line +
            whole_stages * (design_.is_hopper() ? tensor_clocks() : 0);
   }
 
@@ -325,10 +324,10 @@ class Estimator {
     const bool ragged = work_.column_tiles > 1 && (row_bytes % kLineBytes != 0 ||
                                                    extents_.columns * design_.out_bytes % kLineBytes != 0);
     const double write_scale =
-        kCost.write_scale +
-        (ragged ? kCost.partial_write_scale * kLineBytes / std::max(row_bytes, kLineBytes / 2) : 0);
-    return (reads * (kCost.read_scale + kCost.short_line_scale / config_.slabs) +
-            rereads * kCost.reread_scale + crossing * kCost.crossing_scale + writes * write_scale) /
+        cost_.write_scale +
+        (ragged ? cost_.partial_write_scale * kLineBytes / std::max(row_bytes, kLineBytes / 2) : 0);
+    return (reads * (cost_.read_scale + cost_.short_line_scale / config_.slabs) +
+            rereads * cost_.reread_scale + crossing * cost_.crossing_scale + writes * write_scale) /
            hardware_.memory_bytes_per_us;
   }
 
@@ -341,24 +340,24 @@ class Estimator {
 
   [[nodiscard]] double one_epilogue() const {
     const double line_bytes = real(design_.fragment_columns) / design_.products * design_.out_bytes;
-    const double live = kCost.dead_store_part + (1 - kCost.dead_store_part) * right_.used_part;
+    const double live = cost_.dead_store_part + (1 - cost_.dead_store_part) * right_.used_part;
     const double staged = design_.staging_buffers > 0 ? std::floor(line_bytes / kLineBytes) * kLineBytes : 0;
     const bool pairs = design_.out.layout == Layout::row_major && design_.out.aligned;
     const bool shifts = !pairs && design_.staging_buffers == 2;
     const bool turns =
         design_.out.layout == Layout::column_major && design_.out.aligned && design_.out_bytes == 2;
-    const StoreCost& strips = design_.stores_with_tma() ? kCost.tma_store
-                              : pairs                   ? kCost.chunk_store
-                              : shifts                  ? kCost.shifted_store
-                                                        : kCost.element_store;
-    const StoreCost& rest = pairs ? kCost.pair_store : turns ? kCost.turned_store : kCost.scattered_store;
+    const StoreCost& strips = design_.stores_with_tma() ? cost_.tma_store
+                              : pairs                   ? cost_.chunk_store
+                              : shifts                  ? cost_.shifted_store
+                                                        : cost_.element_store;
+    const StoreCost& rest = pairs ? cost_.pair_store : turns ? cost_.turned_store : cost_.scattered_store;
     const double warps = live_warps() / config_.cluster_splits * (design_.is_hopper() ? 1 : units_per_sm_);
     // Single elements cost the same whatever their size.
     const double unit = pairs || shifts ? 1 : 2.0 / design_.out_bytes;
     const double straddle = design_.out_columns() * design_.out_bytes % kLineBytes != 0
-                                ? kCost.straddled_store * staged * warps * design_.fragment_rows
+                                ? cost_.straddled_store * staged * warps * design_.fragment_rows
                                 : 0;
-    return kCost.epilogue_latency + straddle +
+    return cost_.epilogue_latency + straddle +
            design_.fragment_rows * unit * live *
                (staged * (strips.alone + strips.crowded * warps) +
                 (line_bytes - staged) * (rest.alone + rest.crowded * warps));
@@ -367,27 +366,27 @@ class Estimator {
   [[nodiscard]] double reduction() const {
     const double bytes = live_warps() * design_.thread_sums() * kWarpThreads * sizeof(float);
     if (config_.cluster_splits > 1) {
-      return kCost.cluster_reduction_latency + config_.cluster_splits * kCost.cluster_reduction_per_split +
-             bytes * kCost.cluster_reduction_per_byte * std::max(config_.cluster_splits / live_warps(), 1.0);
+      return cost_.cluster_reduction_latency + config_.cluster_splits * cost_.cluster_reduction_per_split +
+             bytes * cost_.cluster_reduction_per_byte * std::max(config_.cluster_splits / live_warps(), 1.0);
     }
     if (work_.shared_tiles == 0) return 0;
     const double others = std::ceil(real(work_.depth_blocks) / real(work_.blocks_per_worker) - 0.5);
     const double clocks =
-        kCost.workspace_reduction_latency + bytes * units_per_sm_ * kCost.workspace_spill_per_byte +
-        others * (kCost.workspace_gather_per_piece + bytes * kCost.workspace_gather_per_byte);
-    return design_.is_hopper() ? clocks : clocks * kCost.portable_reduction_scale;
+        cost_.workspace_reduction_latency + bytes * units_per_sm_ * cost_.workspace_spill_per_byte +
+        others * (cost_.workspace_gather_per_piece + bytes * cost_.workspace_gather_per_byte);
+    return design_.is_hopper() ? clocks : clocks * cost_.portable_reduction_scale;
   }
 
   [[nodiscard]] double packing_us() const {
     if (!design_.packs_any()) return 0;
-    const auto traffic = [](const Side& side, double bytes) {
+    const auto traffic = [&](const Side& side, double bytes) {
       return side.packed ? 2 * bytes *
-                               (side.source.layout == side.form.layout ? kCost.pack_copy_scale
-                                                                       : kCost.pack_gather_scale)
+                               (side.source.layout == side.form.layout ? cost_.pack_copy_scale
+                                                                       : cost_.pack_gather_scale)
                          : 0;
     };
     const double each_right = right_bytes() / design_.products * real(extents_.right_matrices);
-    return kCost.pack_us + (traffic(design_.left, left_bytes() * real(extents_.left_matrices)) +
+    return cost_.pack_us + (traffic(design_.left, left_bytes() * real(extents_.left_matrices)) +
                             traffic(design_.right, each_right) + traffic(design_.second_right, each_right)) /
                                hardware_.memory_bytes_per_us;
   }
@@ -398,6 +397,7 @@ class Estimator {
   const Config& config_;
   const Extents& extents_;
   const Workload& work_;
+  const Calibration& cost_;
 
   double stages_, items_;  ///< That the busiest worker goes through.
   double units_per_sm_;    ///< The blocks, or teams, that share the busiest SM.
@@ -410,8 +410,8 @@ class Estimator {
 }  // namespace
 
 Estimate estimate(const GemmProblem& problem, const Hardware& hardware, const Design& design,
-                  const Extents& extents, const Workload& work) {
-  return Estimator(problem, hardware, design, extents, work).run();
+                  const Extents& extents, const Workload& work, const Calibration& calibration) {
+  return Estimator(problem, hardware, design, extents, work, calibration).run();
 }
 
 }  // namespace jitgemm::ops::gemm
