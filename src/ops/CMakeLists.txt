@@ -3,6 +3,7 @@ target_sources(jitgemm_objects PRIVATE
   overlap.cpp
   single_kernel.cpp
   spelling.cpp
+  target.cpp
   views.cpp
   wgmma_header.cpp
   gemm/arguments.cpp
