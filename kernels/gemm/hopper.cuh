@@ -98,17 +98,13 @@ class HopperGemm {
   using Store = std::conditional_t<(Config::kHeldStrips > 0),
                                    HoldingStore<PlainStore, Results, Config::kHeldStrips>, PlainStore>;
 
-  // The warpgroups start with equal shares of the registers. The new shares must not add up to more, or the
-  // kernel hangs: the assembler does not check that.
   static constexpr bool kMovesRegisters = Config::kConsumers > 1;
-  static constexpr int kFirstRegisters = 512 / (Config::kConsumers + 1) / 8 * 8;
-  static constexpr int kProducerRegisters = kLoadsByThreads
-                                                ? (Config::kConsumers == 3 && sizeof(Element) == 2 ? 80 : 56)
-                                            : Config::kConsumers == 3 ? 32
-                                            : Sums::kValues > 192     ? 24
-                                                                      : 40;
-  static constexpr int kConsumerRegisters =
-      kFirstRegisters + (kFirstRegisters - kProducerRegisters) / Config::kConsumers;
+  /// For the very largest sums, a lone producing thread makes do with the fewest registers that there can be.
+  static constexpr int kProducerRegisters =
+      Sums::kValues > 192 && !kLoadsByThreads
+          ? 24
+          : producer_registers(Config::kConsumers, kLoadsByThreads, sizeof(Element));
+  static constexpr int kConsumerRegisters = consumer_registers(Config::kConsumers, kProducerRegisters);
 
   enum NamedBarrier : std::uint32_t {
     kFirstConsumersTurn = 1,

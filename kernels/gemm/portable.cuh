@@ -24,7 +24,6 @@ namespace jitgemm::kernels {
 
 enum class Multiplier : std::uint8_t { mma, split_mma, simt };
 
-/// Shared memory holds each team's ring, then each warp's staging buffer, then each team's scales.
 template <class Config>
 class PortableGemm {
  public:
@@ -37,8 +36,10 @@ class PortableGemm {
     const std::uint32_t warp_row = warp % Config::kRowWarps * Sums::kRowBlocks * kFragmentRows;
     const std::uint32_t warp_column = warp / Config::kRowWarps * Sums::kColumns;
     const ptx::SharedAddress ring = ptx::shared_base() + team * kRingBytes;
-    const ptx::SharedAddress staging = ptx::shared_base() + kStaging + warp_in_block * kWarpStagingBytes;
-    const ptx::SharedAddress scales = ptx::shared_base() + kScales + team * Config::kStages * kScaleBytes;
+    const ptx::SharedAddress staging =
+        ptx::shared_base() + kLayout.staging + warp_in_block * kWarpStagingBytes;
+    const ptx::SharedAddress scales =
+        ptx::shared_base() + kLayout.scales + team * Config::kStages * kScaleBytes;
 
     if constexpr (ptx::kCapability >= 90 && Config::kGrouping == Grouping::none) {
       if (unit < params.schedule.workers) TeamFeeder(params, {params, unit}, ring, scales).prefetch(params);
@@ -120,8 +121,9 @@ class PortableGemm {
   static constexpr int kRingBytes = Config::kStages * kStageBytes;
   static constexpr int kScaleBytes = ScaleTile<Config>::kSlabBytes;
   static constexpr int kWarpStagingBytes = Config::kStagingBuffers * kStagingBytes;
-  static constexpr int kStaging = Config::kTeams * kRingBytes;
-  static constexpr int kScales = kStaging + Config::kTeams * kTeamWarps * kWarpStagingBytes;
+  static constexpr int kBuffers = Config::kTeams * kTeamWarps * Config::kStagingBuffers;
+  static constexpr auto kLayout =
+      PortableLayout(kStageBytes, kScaleBytes, Config::kTeams, Config::kStages, kBuffers);
 
   using TeamFeeder = Feeder<Config, LeftTile, RightTile, kTeamThreads>;
   using Results = typename Sums::template Of<float, Sums::kColumns / Config::kProducts>;

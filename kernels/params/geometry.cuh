@@ -1,4 +1,5 @@
-// Sizes that the planner and the kernels must agree on, and the layout of a GEMM block's shared memory.
+// Sizes that the planner and the kernels must agree on, and how a GEMM block divides its shared
+// memory and its registers.
 #pragma once
 
 #include "std/algorithm.cuh"
@@ -58,5 +59,35 @@ struct HopperLayout {
             std::max(queue + kTileQueueSlots * kTileQueueSlotBytes,
                      staging - slabs * right_slab_bytes - left_slab_bytes + kWgmmaRows * kLineBytes)) {}
 };
+
+/// Offsets from the start of shared memory. First comes each team's ring, then each warp's staging buffers,
+/// and last the scales of each team's stages.
+struct PortableLayout {
+  int staging, scales, total_bytes;
+
+  JITGEMM_HOST_DEVICE constexpr PortableLayout(int stage_bytes, int stage_scale_bytes, int teams, int stages,
+                                               int staging_buffers)
+      : staging(teams * stages * stage_bytes),
+        scales(staging + staging_buffers * kStagingBytes),
+        total_bytes(scales + teams * stages * stage_scale_bytes) {}
+};
+
+constexpr int kRegistersPerSm = 65536;
+
+/// What each thread of Hopper's producer keeps if there are several consumers. One that gathers 192 rows
+/// holds more of their places, unless the elements are of 8 bits, whose promotion needs the registers more.
+JITGEMM_HOST_DEVICE constexpr int producer_registers(int consumers, bool loads_by_threads,
+                                                     int element_bytes) {
+  if (loads_by_threads) return consumers == 3 && element_bytes == 2 ? 80 : 56;
+  return consumers == 3 ? 32 : 40;
+}
+
+/// The warpgroups start with equal shares of the registers, and the consumers get what the producer gives up.
+/// The new shares must not add up to more, or the kernel hangs: the assembler does not check that.
+JITGEMM_HOST_DEVICE constexpr int consumer_registers(int consumers, int producer_registers) {
+  constexpr int kStep = 8;
+  const int first = kRegistersPerSm / kWarpgroupThreads / (consumers + 1) / kStep * kStep;
+  return first + (first - producer_registers) / consumers;
+}
 
 }  // namespace jitgemm::kernels

@@ -74,20 +74,12 @@ JITGEMM_DEVICE void increment_shared(SharedAddress address) {
 }
 
 /// Stores four 8x8 matrices of 16-bit values, one from each word. Lane l holds columns 2(l%4) and 2(l%4)+1 of
-/// row l/4 of each, and gives the address of row l%8 of matrix l/8. With `kTranspose` it holds rows 2(l%4)
-/// and 2(l%4)+1 of column l/4. The whole warp calls it. Needs sm_90.
-template <bool kTranspose = false>
+/// row l/4 of each, and gives the address of row l%8 of matrix l/8. The whole warp calls it. Needs sm_90.
 JITGEMM_DEVICE void store_matrices(SharedAddress row_address, Words<4> words) {
   const auto& w = words.values;
-  if constexpr (kTranspose) {
-    asm volatile("stmatrix.sync.aligned.m8n8.x4.trans.shared.b16 [%0], {%1, %2, %3, %4};" ::"r"(row_address),
-                 "r"(w[0]), "r"(w[1]), "r"(w[2]), "r"(w[3])
-                 : "memory");
-  } else {
-    asm volatile("stmatrix.sync.aligned.m8n8.x4.shared.b16 [%0], {%1, %2, %3, %4};" ::"r"(row_address),
-                 "r"(w[0]), "r"(w[1]), "r"(w[2]), "r"(w[3])
-                 : "memory");
-  }
+  asm volatile("stmatrix.sync.aligned.m8n8.x4.shared.b16 [%0], {%1, %2, %3, %4};" ::"r"(row_address),
+               "r"(w[0]), "r"(w[1]), "r"(w[2]), "r"(w[3])
+               : "memory");
 }
 
 /// Orders this thread's ordinary accesses to shared memory before later ones by the copy engine or by wgmma.

@@ -16,7 +16,6 @@ struct BoxOrigin {
 enum class Eviction : std::uint64_t {
   normal = 0x1000000000000000,
   first = 0x12F0000000000000,
-  last = 0x14F0000000000000,
 };
 
 JITGEMM_DEVICE void prefetch_tensor_map(const CUtensorMap& map) {

@@ -29,7 +29,7 @@ extern "C" __global__ void matrices(const __grid_constant__ Params p) {
   const unsigned lane = ptx::thread_index();
   const ptx::SharedAddress row = ptx::shared_base() + (31 - lane) * 16;
   const Words<4> words = ptx::load_global(reinterpret_cast<const Words<4>*>(p.in) + lane);
-  p.arguments[0] != 0 ? ptx::store_matrices<true>(row, words) : ptx::store_matrices(row, words);
+  ptx::store_matrices(row, words);
   ptx::sync_warp();
   ptx::store_global(reinterpret_cast<Words<4>*>(p.out) + lane, ptx::load_shared<Words<4>>(ptx::shared_base() + lane * 16));
 }
@@ -148,21 +148,17 @@ TEST_F(Hopper, WarpgroupsShareOutTheRegisterPool) {
             words_from(384, [](unsigned i) { return i < 128 ? 40 : 232; }));
 }
 
-TEST_F(Hopper, StoreMatricesSpreadsEachRowOrColumnOverFourLanes) {
+TEST_F(Hopper, StoreMatricesSpreadsEachRowOverFourLanes) {
   const Words in = words_from(128, [](unsigned i) { return (2 * i + 1) << 16U | 2 * i; });
-  for (const bool transposed : {false, true}) {
-    Words expected(128);
-    for (unsigned value = 0; value < 256; ++value) {
-      const unsigned lane = value / 8;
-      const unsigned matrix = value / 2 % 4;
-      unsigned row = lane / 4;
-      unsigned column = lane % 4 * 2 + value % 2;
-      if (transposed) std::swap(row, column);
-      expected[(31 - matrix * 8 - row) * 4 + column / 2] |= value << (column % 2 * 16);
-    }
-    EXPECT_EQ(run({.kernel = "matrices", .arguments = {transposed}, .in = in, .out = Words(128, kUntouched)}),
-              expected);
+  Words expected(128);
+  for (unsigned value = 0; value < 256; ++value) {
+    const unsigned lane = value / 8;
+    const unsigned matrix = value / 2 % 4;
+    const unsigned row = lane / 4;
+    const unsigned column = lane % 4 * 2 + value % 2;
+    expected[(31 - matrix * 8 - row) * 4 + column / 2] |= value << (column % 2 * 16);
   }
+  EXPECT_EQ(run({.kernel = "matrices", .in = in, .out = Words(128, kUntouched)}), expected);
 }
 
 TEST_F(Hopper, AsyncCopiesHoldUpAPhaseUntilTheyLand) {

@@ -38,7 +38,7 @@ extern "C" __global__ void load(const __grid_constant__ Params p) {
     ptx::tma_prefetch(p.in_map, origin);
     ptx::tma_prefetch(p.out, 16);
     ptx::tma_load(ptx::shared_base(), p.in_map, origin, barrier,
-                  block == 0 ? ptx::Eviction::normal : block == 1 ? ptx::Eviction::first : ptx::Eviction::last);
+                  block == 0 ? ptx::Eviction::normal : ptx::Eviction::first);
   }
   show_box(p, barrier);
 }
@@ -109,14 +109,14 @@ TEST(RealCompiler, TakesTheTmaInstructions) { expect_real_compile(program()); }
 TEST_F(Tma, LoadsSwizzleTheirBoxUnderEveryEvictionPolicy) {
   for (const Swizzle& swizzle : kSwizzles) {
     const unsigned words = 16 * swizzle.row_words;
-    Words expected(std::size_t{3} * words);
+    Words expected(std::size_t{2} * words);
     for (unsigned i = 0; i < expected.size(); ++i) {
       const unsigned row = i % words / swizzle.row_words;
       const unsigned column = i % swizzle.row_words;
       expected[i / words * words + swizzle.place(row, column)] = 1 + 40 * 20 + (3 + row) * 40 + 4 + column;
     }
     EXPECT_EQ(run({.kernel = "load",
-                   .blocks = 3,
+                   .blocks = 2,
                    .arguments = {4, 3, 1, words * 4},
                    .in = counting(2 * 20 * 40),
                    .out = Words(expected.size(), kUntouched),

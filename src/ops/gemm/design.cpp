@@ -13,8 +13,8 @@
 namespace jitgemm::ops::gemm {
 namespace {
 
-using kernels::HopperLayout, kernels::slab_bytes;
-using kernels::kFragmentRows, kernels::kLineBytes, kernels::kStagingBytes;
+using kernels::HopperLayout, kernels::PortableLayout, kernels::slab_bytes;
+using kernels::kFragmentRows, kernels::kLineBytes;
 using kernels::kWarpgroupThreads, kernels::kWarpgroupWarps, kernels::kWarpThreads, kernels::kWgmmaRows;
 
 constexpr int kMaxStages = 32;
@@ -94,8 +94,10 @@ void add_block_scales(Design& design, const GemmProblem& problem) {
 int shared_bytes_with(const Design& design, int stages, int staging_buffers) {
   const Config& config = design.config;
   const int buffers = design.warps_per_tile * config.teams * staging_buffers;
-  if (!design.is_hopper())
-    return config.teams * stages * (design.stage_bytes + design.slab_scale_bytes) + buffers * kStagingBytes;
+  if (!design.is_hopper()) {
+    return PortableLayout(design.stage_bytes, design.slab_scale_bytes, config.teams, stages, buffers)
+        .total_bytes;
+  }
   return HopperLayout(design.left.slab_bytes, design.right.slab_bytes, design.slab_scale_bytes, config.slabs,
                       stages, buffers)
       .total_bytes;

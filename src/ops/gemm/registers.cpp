@@ -13,16 +13,14 @@ namespace {
 
 using kernels::kFragmentRows, kernels::kWarpThreads;
 
-/// Of a thread that multiplies. Hopper's consumers get what the producer gives up.
+/// Of a thread that multiplies.
 int thread_registers(const Design& design) {
-  constexpr int kRegistersPerSm = 65536;
-  const Config& config = design.config;
-  if (design.is_hopper() && design.threads > 256) {
-    // A producer that gathers 192 rows holds more of their places, where promotion can spare the registers.
-    const int for_loading = config.row_parts == 3 && design.element_bytes == 2 ? 16 : 8;
-    return (config.row_parts == 3 ? 160 : 232) - (design.loads_by_threads() ? for_loading : 0);
+  const int consumers = design.config.row_parts * design.config.teams;
+  if (design.is_hopper() && consumers > 1) {
+    return kernels::consumer_registers(
+        consumers, kernels::producer_registers(consumers, design.loads_by_threads(), design.element_bytes));
   }
-  return std::min(kRegistersPerSm / std::max(design.threads, 1) / config.blocks_per_sm, 255);
+  return std::min(kernels::kRegistersPerSm / std::max(design.threads, 1) / design.config.blocks_per_sm, 255);
 }
 
 /// kernels/mainloop/wgmma_loop.cuh explains promotion. It changes the rounding, so it depends on the engine

@@ -145,8 +145,7 @@ void model::untyped::store_shared(SharedAddress address, const void* value, unsi
   std::memcpy(thread.block->shared.write(local_offset(thread, address), bytes), value, bytes);
 }
 
-void model::untyped::store_matrices(SharedAddress row_address, kernels::Words<4> words, bool transpose,
-                                    Place place) {
+void model::store_matrices(SharedAddress row_address, kernels::Words<4> words, Place place) {
   using Halves = std::array<std::uint16_t, 8>;
   struct Lane {
     unsigned row_offset;
@@ -157,11 +156,8 @@ void model::untyped::store_matrices(SharedAddress row_address, kernels::Words<4>
   across_warp(thread, own, [&](const auto& lane) {
     for (unsigned giver = 0; giver < kWarpSize; ++giver) {
       Halves values{};
-      for (unsigned i = 0; i < values.size(); ++i) {
-        const unsigned row = transpose ? i : giver % 8;
-        const unsigned column = transpose ? giver % 8 : i;
-        values[i] = lane(row * 4 + column / 2).halves[giver / 8 * 2 + column % 2];
-      }
+      for (unsigned column = 0; column < values.size(); ++column)
+        values[column] = lane(giver % 8 * 4 + column / 2).halves[giver / 8 * 2 + column % 2];
       std::memcpy(thread.block->shared.write(lane(giver).row_offset, kChunkBytes), values.data(),
                   kChunkBytes);
     }

@@ -15,8 +15,6 @@ JITGEMM_MODEL SharedAddress shared_base();
 namespace untyped {
 JITGEMM_MODEL void load_shared(void* value, SharedAddress address, unsigned bytes, Place place);
 JITGEMM_MODEL void store_shared(SharedAddress address, const void* value, unsigned bytes, Place place);
-JITGEMM_FROM_SM90 void store_matrices(SharedAddress row_address, kernels::Words<4> words, bool transpose,
-                                      Place place);
 }  // namespace untyped
 
 template <class T>
@@ -36,10 +34,8 @@ inline void increment_shared(SharedAddress address, Place place = here()) {
   store_shared(address, load_shared<unsigned>(address, place) + 1, place);
 }
 
-template <bool kTranspose = false>
-void store_matrices(SharedAddress row_address, kernels::Words<4> words, Place place = here()) {
-  untyped::store_matrices(row_address, words, kTranspose, place);
-}
+JITGEMM_FROM_SM90 void store_matrices(SharedAddress row_address, kernels::Words<4> words,
+                                      Place place = here());
 
 JITGEMM_FROM_SM90 void fence_for_async_proxy();
 

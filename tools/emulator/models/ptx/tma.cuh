@@ -9,7 +9,7 @@ struct BoxOrigin {
   unsigned inner, outer, matrix;
 };
 
-enum class Eviction : kernels::std::uint64_t { normal, first, last };  // NOLINT(performance-enum-size)
+enum class Eviction : kernels::std::uint64_t { normal, first };  // NOLINT(performance-enum-size)
 
 JITGEMM_FROM_SM90 void prefetch_tensor_map(const kernels::CUtensorMap& map, Place place = here());
 JITGEMM_FROM_SM90 void tma_prefetch(const kernels::CUtensorMap& map, BoxOrigin origin, Place place = here());
