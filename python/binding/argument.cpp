@@ -6,12 +6,14 @@ namespace jitgemm::python {
 
 bool Argument::is_record() const { return PyTuple_Check(value_.ptr()) || PyDict_Check(value_.ptr()); }
 
-void Argument::refuse_other_keys(nb::handle fields) const {
-  for (const nb::handle key : value_) {
-    if (PySequence_Contains(fields.ptr(), key.ptr()) != 1)
-      refuse(std::string("has the key ") + nb::repr(key).c_str() + ", but may have only " +
-             nb::repr(fields).c_str());
-  }
+bool Argument::is_array() const {
+  return *this && !PyFloat_Check(value_.ptr()) && nb::hasattr(value_, "__dlpack__"_name) &&
+         !nb::isinstance(value_, imported<"numbers", "Real">());
+}
+
+const Argument& Argument::not_none() const {
+  if (!*this) throw nb::type_error((name() + " is None; give a value, or leave it out").c_str());
+  return *this;
 }
 
 Argument Argument::operator[](nb::handle name) const {
@@ -20,9 +22,7 @@ Argument Argument::operator[](nb::handle name) const {
     const nb::handle item = PyDict_GetItemWithError(value_.ptr(), name.ptr());
     return {item.is_valid() ? nb::borrow(item) : nb::none(), name, this};
   }
-  nb::object member = nb::getattr(value_, name, nb::handle());
-  if (!member.is_valid()) refuse_type(std::string("one with the member ") + nb::str(name).c_str());
-  return {std::move(member), name, this};
+  return {nb::getattr(value_, name), name, this};
 }
 
 std::string Argument::name() const {

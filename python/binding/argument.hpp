@@ -46,27 +46,42 @@ class Argument {
   explicit operator bool() const { return !value_.is_none(); }
   [[nodiscard]] nb::handle value() const { return value_; }
 
-  /// A record is a named tuple, or a dictionary of its members.
-  [[nodiscard]] bool is_record() const;
-  /// Refuses a dictionary with a key that is no member of that record.
+  /// For an argument whose default is not what None suggests.
+  [[nodiscard]] const Argument& not_none() const;
+
+  /// Whether it is that one of the package's named tuples.
   template <Letters kRecord>
-  void stands_for() const {
-    if (PyDict_Check(value_.ptr()))
-      refuse_other_keys(imported<"jitgemm._types", kRecord>().attr("_fields"_name));
+  [[nodiscard]] bool is() const {
+    return nb::isinstance(value_, imported<"jitgemm._types", kRecord>());
+  }
+  template <Letters kRecord>
+  void expect() const {
+    if (*this && !is<kRecord>()) refuse_type(std::string("jitgemm.") + kRecord.text);
+  }
+  /// The same for a record whose first member may stand for it.
+  template <Letters kRecord>
+  void expect_if_record() const {
+    if (is_record()) expect<kRecord>();
   }
   /// A member of a record. Those of None are None.
   Argument operator[](nb::handle name) const;
-  /// A record's first member, which may also stand for the whole.
+  /// A record's first member, or what stands for the record.
   [[nodiscard]] Argument main_member(nb::handle name) const { return is_record() ? (*this)[name] : *this; }
   /// Another member of such a record.
   [[nodiscard]] Argument other_member(nb::handle name) const {
     return is_record() ? (*this)[name] : Argument(nb::none(), name, this);
   }
 
+  /// An array converts to a number too, but by waiting for the device. NumPy's numbers do not count.
+  [[nodiscard]] bool is_array() const;
+
   /// These leave `value` as it is if the argument is not given.
   void read(bool& value) const { read_as(value, "True or False"); }
   void read(int& value) const { read_as(value, "an integer of 32 bits"); }
-  void read(float& value) const { read_as(value, "a number"); }
+  void read(float& value) const {
+    if (is_array()) refuse_type("a number, since the host reads it");
+    read_as(value, "a number");
+  }
   void read(std::string& value) const { read_as(value, "a string"); }
   template <class T>
   void read(std::optional<T>& value) const {
@@ -89,7 +104,7 @@ class Argument {
   void read_as(T& value, std::string_view wanted) const {
     if (*this && !nb::try_cast(value_, value)) refuse_type(wanted);
   }
-  void refuse_other_keys(nb::handle fields) const;
+  [[nodiscard]] bool is_record() const;
   [[nodiscard]] std::size_t place_among(std::initializer_list<std::string_view> words) const;
 
   nb::object value_;

@@ -25,10 +25,7 @@ Sizes sizes_of(const Argument& specialize) {
 }  // namespace
 
 void Call::read(const Argument& scalar, Scalar& value) {
-  if (!scalar) return;
-  // An array converts to a number too, but by waiting for the device.
-  if (PyFloat_Check(scalar.value().ptr()) || !nb::hasattr(scalar.value(), "__dlpack__"_name) ||
-      nb::isinstance(scalar.value(), imported<"numbers", "Real">())) {
+  if (!scalar.is_array()) {
     scalar.read(value.value);
     return;
   }
@@ -40,13 +37,14 @@ void Call::read(const Argument& scalar, Scalar& value) {
 }
 
 void Call::read(const Argument& scale, Scale& value) {
-  scale.stands_for<"OutputScale">();
-  if (scale) value = {arrays_.input(scale.main_member("values"_name)), block_of(scale)};
+  if (!scale) return;
+  if (!scale.is<"OutputScale">()) scale.expect_if_record<"Scale">();
+  value = {arrays_.input(scale.main_member("values"_name)), block_of(scale)};
 }
 
 void Call::read(const Argument& scale, OutputScale& value) {
   if (!scale) return;
-  scale.stands_for<"OutputScale">();
+  scale.expect_if_record<"OutputScale">();
   value = {arrays_.output(scale.main_member("values"_name)), block_of(scale)};
   scale.other_member("power_of_two"_name).read(value.power_of_two);
   scale.other_member("floor"_name).read(value.floor);
@@ -64,7 +62,7 @@ void Call::read_named(const Argument& mapping, std::vector<Named<Value>>& values
 
 void Call::read(const Argument& custom, CustomEpilogue& value) {
   if (!custom) return;
-  custom.stands_for<"CustomEpilogue">();
+  custom.expect_if_record<"CustomEpilogue">();
   custom.main_member("code"_name).read(value.code);
   read_named(custom.other_member("inputs"_name), value.inputs);
   read_named(custom.other_member("scalars"_name), value.scalars);
@@ -76,7 +74,7 @@ void Call::read(const Argument& activation, Activation& value) {
 }
 
 void Call::read(const Argument& clamp, Clamp& value) {
-  clamp.stands_for<"Clamp">();
+  clamp.expect<"Clamp">();
   clamp["limit"_name].read(value.limit);
   clamp["alpha"_name].read(value.alpha);
   clamp["beta"_name].read(value.beta);
@@ -86,14 +84,13 @@ Options Call::options() const {
   Options options;
   const Argument given = arguments_["options"_name];
   if (!given) return options;
-  if (!given.is_record()) given.refuse_type("jitgemm.Options");
-  given.stands_for<"Options">();
+  given.expect<"Options">();
   given["math"_name].read(options.math, {"exact", "tf32", "tf32x3"});
   given["fast_accumulation"_name].read(options.fast_accumulation);
   if (const Argument specialize = given["specialize"_name]) options.specialize = sizes_of(specialize);
   given["batch_invariant"_name].read(options.batch_invariant);
   given["max_sms"_name].read(options.max_sms);
-  given["dependent_launch"_name].read(options.dependent_launch);
+  given["dependent_launch"_name].not_none().read(options.dependent_launch);
   given["constant_weights"_name].read(options.constant_weights);
   given["engine"_name].read(options.engine, {"auto", "wgmma", "mma", "simt"});
   given["config"_name].read(options.config);

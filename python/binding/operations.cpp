@@ -42,7 +42,7 @@ void run_grouped_gemm(Call& call) {
 }
 
 Branch branch_of(Call& call, const Argument& given) {
-  given.stands_for<"Branch">();
+  given.expect_if_record<"Branch">();
   Branch branch;
   call.read(given.main_member("b"_name), branch.b);
   call.read(given.other_member("b_scale"_name), branch.b_scale);
@@ -68,7 +68,7 @@ void run_dual_gemm(Call& call) {
     operation.up = halves.up;
   }
   call.read("out"_name, operation.out);
-  call.read("activation"_name, operation.activation);
+  Call::read(call["activation"_name].not_none(), operation.activation);
   call.read("clamp"_name, operation.clamp);
   call.read("round_products"_name, operation.round_products);
   call.read("a_scale"_name, operation.a_scale);
@@ -90,7 +90,7 @@ void read_order(const Argument& order, WeightOrder& value) {
 }
 
 ExpertWeights weights_of(Call& call, const Argument& given) {
-  given.stands_for<"ExpertWeights">();
+  given.expect_if_record<"ExpertWeights">();
   ExpertWeights weights;
   call.read(given.main_member("values"_name), weights.values);
   call.read(given.other_member("scale"_name), weights.scale);
@@ -110,8 +110,8 @@ void run_fused_moe(Call& call) {
   call.read("weights"_name, operation.weights);
   call.read("out"_name, operation.out);
   call["gating"_name].read(operation.gating, {"stacked", "interleaved", "gate_only"});
-  call["activation"_name].read(operation.activation,
-                               {"silu", "gelu", "gelu_tanh", "relu2", "clamped_swiglu", "step_swiglu"});
+  call["activation"_name].not_none().read(
+      operation.activation, {"silu", "gelu", "gelu_tanh", "relu2", "clamped_swiglu", "step_swiglu"});
   call.read("clamp"_name, operation.clamp);
   call.read("expert_map"_name, operation.expert_map);
   call.read("weight_on_input"_name, operation.weight_on_input);
@@ -141,7 +141,7 @@ void run_permute_weights(Call& call) {
   PermuteWeights operation;
   call.read("weights"_name, operation.in);
   call.read("out"_name, operation.out);
-  read_order(call["order"_name], operation.order);
+  read_order(call["order"_name].not_none(), operation.order);
   call.read("inverse"_name, operation.inverse);
   call.run(permute_weights, operation);
 }
@@ -155,7 +155,7 @@ void run_mla_decode(Call& call) {
   call.read("out"_name, operation.out);
   call.read("lse"_name, operation.lse);
   call.read("scale"_name, operation.scale);
-  call.read("causal"_name, operation.causal);
+  call["causal"_name].not_none().read(operation.causal);
   call.read("indices"_name, operation.indices);
   call.read("index_counts"_name, operation.index_counts);
   call.read("sinks"_name, operation.sinks);

@@ -1,6 +1,6 @@
 """Multi-head latent attention for decoding, over a paged cache."""
 
-from jitgemm._frameworks import framework_of, refuse_beside, shape_of
+from jitgemm._frameworks import framework_of, refuse_beside, result_type, shape_of
 from jitgemm._types import Array, ArrayT, DType, Error, Options, Scalar
 
 _USUAL_LATENT = 512
@@ -34,9 +34,8 @@ def mla_decode(
     framework = framework_of(q, "q")
     batch, queries, heads = shape_of(q, "q", "batch, queries, heads, latent + rope")[:3]
     if out is None:
-        usual_type = q.dtype if q.dtype.itemsize > 1 else "bf16"
         shape = (batch, queries, heads, _USUAL_LATENT if latent is None else max(latent, 0))
-        out = framework.empty(q, shape, usual_type if out_dtype is None else out_dtype)
+        out = framework.empty(q, shape, result_type(q, out_dtype))
     elif out_dtype is not None:
         refuse_beside("out", "out_dtype")
     elif latent is not None and out.shape[-1:] != (latent,):

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Literal
 
-from jitgemm._frameworks import framework_of, refuse_beside, shape_of
+from jitgemm._frameworks import framework_of, refuse_beside, result_type, shape_of
 from jitgemm._types import (
     Array,
     ArrayT,
@@ -47,8 +47,7 @@ def fused_moe(
     """
     framework = framework_of(x, "x")
     if out is None:
-        usual_type = x.dtype if x.dtype.itemsize > 1 else "bf16"
-        out = framework.empty(x, x.shape, usual_type if out_dtype is None else out_dtype)
+        out = framework.empty(x, x.shape, result_type(x, out_dtype))
     elif out_dtype is not None:
         refuse_beside("out", "out_dtype")
     arguments: dict[str, object] = {

@@ -117,6 +117,13 @@ def refuse_beside(given: str, unread: str) -> NoReturn:
     raise Error(f"{unread} is given beside {given}, which leaves it nothing to choose; drop one")
 
 
+def result_type(array: Array, wanted: DType) -> DType:
+    """The type of a new output: `wanted`, or else that of `array`, or bfloat16 for 8 bits."""
+    if wanted is not None:
+        return wanted
+    return array.dtype if array.dtype.itemsize > 1 else "bf16"
+
+
 def shape_of(array: object, name: str, axes: str) -> tuple[int, ...]:
     """The shape of an array that has at least those axes, from which an output's can be told."""
     framework_of(array, name)

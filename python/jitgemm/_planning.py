@@ -15,9 +15,13 @@ Problem = Mapping[str, object] | str
 
 
 def _plain(value: object) -> object:
-    """What stands in JSON for a framework's integer or type, or for a range."""
+    """What stands in JSON for a framework's integers or type, or for a range."""
     if isinstance(value, range):
         return f"{value[0]}..{value[-1]}" if value.step == 1 and value else list(value)
+    if isinstance(value, type):
+        return value.__name__
+    if hasattr(value, "tolist"):
+        return value.tolist()
     return operator.index(value) if hasattr(value, "__index__") else str(value)
 
 

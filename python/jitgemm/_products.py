@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from jitgemm._frameworks import Framework, framework_of, refuse_beside, shape_of
+from jitgemm._frameworks import Framework, framework_of, refuse_beside, result_type, shape_of
 from jitgemm._types import (
     Activation,
     Array,
@@ -32,12 +32,14 @@ def _product_shape(a: object, b: object, b_name: str = "b") -> tuple[int, ...]:
     return (*_broadcast(left[:-2], right[:-2]), left[-2], right[-1])
 
 
-def _product_type(framework: Framework, a: Array, wanted: DType, is_bare: bool) -> DType:
-    if wanted is not None:
-        return wanted
-    if a.dtype.itemsize > 1:
-        return a.dtype
-    return "i32" if is_bare and framework.is_integer(a) else "bf16"
+def _product_type(
+    framework: Framework, a: Array, wanted: DType, out_scale: object, is_bare: bool
+) -> DType:
+    if wanted is None and out_scale is not None:
+        return "e4m3"
+    if wanted is None and a.dtype.itemsize == 1 and is_bare and framework.is_integer(a):
+        return "i32"
+    return result_type(a, wanted)
 
 
 def gemm(
@@ -61,13 +63,14 @@ def gemm(
 
     `a` is [..., M, K] and `b` is [..., K, N], with any strides, so a linear layer's `b` is
     `weight.T`. A new output has the type `out_dtype`, or else that of `a`. For 8-bit inputs it is
-    bfloat16, or int32 for int8 with no other arguments.
+    bfloat16, or int32 for a bare product of int8. With `out_scale` it is e4m3.
     """
     framework = framework_of(a, "a")
     arguments: dict[str, object] = {"a": a, "b": b, "out": out}
     # Passing on arguments that are not given would add a tenth to the time of a plain call.
     is_unscaled = alpha is None and a_scale is None and b_scale is None
-    is_bare = is_unscaled and c is None and bias is None and activation is None and epilogue is None
+    is_bare = is_unscaled and c is None and bias is None and epilogue is None
+    is_bare = is_bare and (activation is None or activation == "none")
     if not (is_bare and beta is None and out_scale is None and options is None):
         arguments.update(
             alpha=alpha,
@@ -87,7 +90,7 @@ def gemm(
 
             result: ArrayT = jitgemm.torch._autograd.differentiable_gemm(out_dtype, **arguments)
             return result
-        dtype = _product_type(framework, a, out_dtype, is_bare)
+        dtype = _product_type(framework, a, out_dtype, out_scale, is_bare)
         arguments["out"] = out = framework.empty(a, _product_shape(a, b), dtype)
     elif out_dtype is not None:
         refuse_beside("out", "out_dtype")
@@ -129,9 +132,9 @@ def grouped_gemm(
             shape = (shape_of(groups, "groups", "G")[0], *shape[-2:])
         elif grouping != "counts":
             shape = shape[-2:]
-        extras = alpha, c, bias, activation, epilogue, a_scale, b_scale
-        is_bare = all(extra is None for extra in extras)
-        out = framework.empty(a, shape, _product_type(framework, a, out_dtype, is_bare))
+        extras = alpha, c, bias, epilogue, a_scale, b_scale
+        is_bare = activation in (None, "none") and all(extra is None for extra in extras)
+        out = framework.empty(a, shape, _product_type(framework, a, out_dtype, out_scale, is_bare))
     elif out_dtype is not None:
         refuse_beside("out", "out_dtype")
     arguments: dict[str, object] = {
@@ -188,7 +191,7 @@ def dual_gemm(
             shape = (*shape[:-1], shape[-1] // 2)
         else:
             shape = tuple(_broadcast(shape, _product_shape(a, _weights_of(up), "up")))
-        out = framework.empty(a, shape, _product_type(framework, a, out_dtype, False))
+        out = framework.empty(a, shape, _product_type(framework, a, out_dtype, out_scale, False))
     elif out_dtype is not None:
         refuse_beside("out", "out_dtype")
     if up is not None and pairing is not None:

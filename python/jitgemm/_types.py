@@ -110,3 +110,13 @@ class Options(NamedTuple):
     constant_weights: bool = False
     engine: Literal["auto", "wgmma", "mma", "simt"] = "auto"
     config: str = ""
+
+
+RECORDS: dict[str, Any] = {
+    record.__name__: record
+    for record in (Branch, Clamp, CustomEpilogue, ExpertWeights, Options, OutputScale, Scale)
+}
+
+# Pickles and tracebacks name a class by its module, which should be one that stays.
+for _public in (Error, *RECORDS.values()):
+    _public.__module__ = "jitgemm"

@@ -8,7 +8,7 @@ import ml_dtypes
 import numpy
 import pytest
 import torch
-from support import ON_EMULATOR, assert_exact, integers, needs_gpu, python
+from support import ON_EMULATOR, assert_exact, indices, integers, needs_gpu, python
 
 import jitgemm
 from jitgemm import Options, Scale
@@ -30,9 +30,6 @@ A, B = integers(8, 16), integers(16, 8)
         ({"options": Options(specialize="nx")}, "options.specialize is 'nx'"),
         ({"options": Options(engine="tma")}, "options.engine is 'tma'"),
         ({"options": Options(config="best")}, "best"),
-        ({"options": {"max_sm": 2}}, "options has the key 'max_sm', but may have only"),
-        ({"a_scale": {"values": A, "blocks": (1, 128)}}, "a_scale has the key 'blocks'"),
-        ({"epilogue": {"code": "acc", "input": {}}}, "epilogue has the key 'input'"),
         ({"bias": torch.complex(*integers(2, 8).float()).conj().imag}, "bias is a negated view"),
         ({"out": A[:, :8]}, "overlap"),
     ],
@@ -52,6 +49,11 @@ def test_bad_values_are_named(arguments, message):
         ({"a_scale": Scale(A, 128)}, "a_scale.block has the type int"),
         ({"a_scale": (A, (1, 128))}, "a_scale has the type tuple"),
         ({"options": "fast"}, "options has the type str"),
+        ({"options": {"max_sms": 2}}, "options has the type dict, but must be jitgemm.Options"),
+        ({"a_scale": {"values": A}}, "a_scale has the type dict, but must be jitgemm.Scale"),
+        ({"epilogue": {"code": "acc"}}, "type dict, but must be jitgemm.CustomEpilogue"),
+        ({"out_scale": Scale(A)}, "type jitgemm.Scale, but must be jitgemm.OutputScale"),
+        ({"options": Options(dependent_launch=None)}, "options.dependent_launch is None"),
         ({"bias": integers(8).to_sparse()}, "bias is not a dense array"),
         ({"bias": integers(8).to("meta")}, "bias is not a dense array"),
     ],
@@ -59,6 +61,35 @@ def test_bad_values_are_named(arguments, message):
 def test_bad_types_are_named(arguments, message):
     with pytest.raises(TypeError, match=message):
         jitgemm.gemm(**{"a": A, "b": B} | arguments)
+
+
+def test_none_never_stands_for_a_default_that_is_on():
+    ids, weights = indices([[0]] * 8), integers(8, 1, dtype=torch.float32)
+    calls = [
+        lambda: jitgemm.dual_gemm(A, B, B, activation=None),
+        lambda: jitgemm.fused_moe(A, B.T[None], B[None, :, :4], ids, weights, activation=None),
+        lambda: jitgemm.mla_decode(integers(1, 1, 4, 576), integers(1, 16, 576), causal=None),
+        lambda: jitgemm.permute_weights(integers(1, 16, 64), None),
+    ]
+    for call in calls:
+        with pytest.raises(TypeError, match="is None; give a value"):
+            call()
+
+
+def test_the_host_never_waits_for_a_number():
+    with pytest.raises(TypeError, match=r"factor has the type .*, since the host reads it"):
+        jitgemm.route(A, 2, factor=integers(1, dtype=torch.float32))
+
+
+def test_no_activation_keeps_a_product_of_integers_exact():
+    a, b = A.to(torch.int8), B.to(torch.int8)
+    assert jitgemm.gemm(a, b, activation="none").dtype == torch.int32
+    grouped = jitgemm.grouped_gemm(a, b[None], indices([8]), "offsets", activation="none")
+    assert grouped.dtype == torch.int32
+
+
+def test_pickles_name_no_private_module():
+    assert b"._" not in pickle.dumps([Options(), jitgemm.Clamp(), jitgemm.Error("")])
 
 
 def test_a_mistake_in_an_epilogue_has_its_own_code():

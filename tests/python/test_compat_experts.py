@@ -53,6 +53,12 @@ def test_activations(keywords, activation):
     assert_near(fused_experts(*operands, **keywords), reference(*operands, activation), 3)
 
 
+def test_a_keyword_of_none_leaves_the_configs_member():
+    operands, config = experts(), SimpleNamespace(gemm1_clamp_limit=2.0)
+    out = fused_experts(*operands, quant_config=config, gemm1_clamp_limit=None)
+    assert_near(out, reference(*operands, clamped(2, 1, 0)), 3)
+
+
 def test_no_up():
     x, w1, w2, *routing = experts()
     operands = x, w1[:, :32], w2, *routing

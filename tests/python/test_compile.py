@@ -6,6 +6,7 @@ from support import DEVICE, assert_exact, indices, integers, nans, needs_gpu, no
 from torch.fx.experimental.proxy_tensor import make_fx
 
 import jitgemm
+import jitgemm.torch
 from jitgemm import Branch, Clamp, CustomEpilogue, ExpertWeights, Options
 
 
@@ -118,7 +119,6 @@ print(square(square(a))[0, 0].item())
 
 def test_the_operators_keep_pytorchs_rules():
     a, b, out = integers(8, 16), integers(16, 8), integers(8, 8)
-    jitgemm.gemm(a, b)
     arguments = "{'a':(0,0),'b':(0,1),'out':(1,0),'alpha':(2,0)}", [a, b], [out], [2.0], []
     assert set(torch.library.opcheck(torch.ops.jitgemm.gemm, arguments).values()) == {"SUCCESS"}
 
@@ -145,10 +145,26 @@ def test_jit_trace_is_refused():
         torch.jit.trace(lambda a: jitgemm.gemm(a, a.T), (integers(8, 16),))
 
 
-def test_export_records_the_call():
+def test_export_records_the_call(tmp_path):
     class Gram(torch.nn.Module):
         def forward(self, a):
             return jitgemm.gemm(a, a.T)
 
     exported, a = torch.export.export(Gram(), (integers(8, 16),)), integers(8, 16)
     assert_exact(exported.module()(a), a.double() @ a.double().T)
+
+    torch.export.save(exported, tmp_path / "gram.pt2")
+    script = f"""
+import jitgemm.torch, torch
+gram = torch.export.load({str(tmp_path / "gram.pt2")!r}).module()
+print(gram(torch.ones(8, 16, dtype=torch.bfloat16, device={DEVICE!r}))[0, 0].item())
+"""
+    assert python("-c", script) == "16.0\n"
+
+
+def test_a_traced_call_takes_no_dict_for_a_record():
+    def function(a, kept):
+        return jitgemm.gemm(a, a.T, epilogue={"code": "e = acc; return 0;", "outputs": {"e": kept}})
+
+    with pytest.raises(TypeError, match=r"must be jitgemm\.CustomEpilogue"):
+        torch.compile(function, fullgraph=True, backend="eager")(integers(8, 16), integers(8, 8))

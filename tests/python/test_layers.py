@@ -1,4 +1,4 @@
-"""Each argument of the mixture of experts and of attention reaches the kernel."""
+"""The arguments that change the result of a mixture of experts or of attention reach the kernel."""
 
 import torch
 from support import (

@@ -97,3 +97,50 @@ if os.fork() == 0:
 print(os.waitstatus_to_exitcode(os.wait()[1]))
 """
     assert python("-c", script).split() == ["64"]
+
+
+def test_numpys_types_and_arrays_describe_a_problem():
+    assert (
+        json.loads(jitgemm.plan(PROBLEM | {"dtype": numpy.int8}, "h100").problem)["dtype"] == "i8"
+    )
+    sizes = PROBLEM | {"m": numpy.array([1, 2, 5])}
+    assert jitgemm.prewarm(sizes, "h100", check_only=True).problems == 3
+    assert jitgemm.prewarm(PROBLEM, "h100", max_tokens=9, check_only=True).problems == 9
+
+
+def test_arguments_that_change_no_result_reach_the_problem(tmp_path):
+    script = f"""
+import contextlib, jitgemm, torch
+from jitgemm import Options
+
+def ones(*shape, dtype=torch.bfloat16):
+    return torch.ones(shape, device={DEVICE!r}).to(dtype)
+
+def call(function, *operands, **keywords):
+    with contextlib.suppress(jitgemm.Error):  # It is recorded before its kernel is missed.
+        function(*operands, **keywords)
+
+x, w, ids = ones(64, 64), ones(2, 64, 64), ones(64, 1, dtype=torch.int32)
+x8 = x.to(torch.float8_e4m3fn)
+call(jitgemm.gemm, x8, x8.T, options=Options(fast_accumulation=True, constant_weights=True))
+call(jitgemm.gemm, x, x, options=Options(max_sms=3, batch_invariant=True, dependent_launch=False))
+call(jitgemm.grouped_gemm, x, w, ids[:2, 0], "offsets", expected_rows=5)
+call(jitgemm.dual_gemm, x, x, x, round_products=True)
+call(jitgemm.fused_moe, x, w, w, ids, ids.float(), gating="gate_only", interleave=False)
+call(jitgemm.fused_moe, x, w, w, ids, ids.float(), gating="gate_only", sequence=[1, 2, 124])
+call(jitgemm.mla_decode, ones(1, 1, 4, 576), ones(2, 16, 576), ids[:1], ids[0], splits=2)
+"""
+    record = tmp_path / "record.jsonl"
+    settings = {"RECORD": record, "CACHE_DIR": tmp_path / "cache", "CACHE_ONLY": 1}
+    python("-c", script, **{f"JITGEMM_{name}": str(value) for name, value in settings.items()})
+    wanted = [
+        {"fast_accumulation": True, "constant_weights": True},
+        {"max_sms": 3, "batch_invariant": True, "dependent_launch": False},
+        {"rows": 5},
+        {"round_products": True},
+        {"interleave": "off"},
+        {"sequence": "1,2,124"},
+        {"splits": 2},
+    ]
+    for line, keys in zip(record.read_text().splitlines(), wanted, strict=True):
+        assert {key: json.loads(line).get(key) for key in keys} == keys

@@ -1,4 +1,4 @@
-"""Each argument of the products and of quantize() reaches the kernel."""
+"""The arguments that change the result of a product or of quantize() reach the kernel."""
 
 import pytest
 import torch
@@ -121,7 +121,8 @@ def test_block_scales_go_from_one_product_to_the_next():
     w, w_scale = jitgemm.quantize(normal(256, 256), "128x128")
     weights = {"b": w.T, "b_scale": w_scale.transposed()}
     out_scale = OutputScale(nans(20, 2, dtype=torch.float32), (1, 128))
-    hidden = jitgemm.gemm(x, a_scale=x_scale, out_dtype=E4M3, out_scale=out_scale, **weights)
+    hidden = jitgemm.gemm(x, a_scale=x_scale, out_scale=out_scale, **weights)
+    assert hidden.dtype == E4M3
     real = dequantized(w, w_scale).T
     assert_near(dequantized(hidden, out_scale), dequantized(x, x_scale) @ real, roundoff=2**-4)
     assert_near(

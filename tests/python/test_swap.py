@@ -1,6 +1,7 @@
 """Models give the same results after swap()."""
 
 import copy
+import pickle
 
 import pytest
 import torch
@@ -9,7 +10,7 @@ from support import DEVICE, assert_near, normal
 from torch import nn
 from torch.nn import functional
 
-from jitgemm import Options
+from jitgemm import Error, Options
 from jitgemm.torch import GatedMlp, Linear, swap
 
 
@@ -117,6 +118,49 @@ def test_what_an_mlp_does_only_in_training_is_kept():
     block = Block(lambda m, x: gated(m, x) * 2 if m.training else gated(m, x), nn.SiLU()).eval()
     assert swap(block) is block
     assert not block.training
+
+
+def test_a_dropout_within_the_activation_is_kept():
+    block = Block(gated, nn.Sequential(nn.SiLU(), nn.Dropout(0.5))).eval()
+    state = torch.get_rng_state()
+    assert swap(block) is block
+    assert not block.act[1].training
+    assert torch.get_rng_state().equal(state)
+
+
+def test_an_activation_that_changes_the_type_is_left_alone():
+    class Widening(nn.Module):
+        def forward(self, x):
+            return functional.silu(x.float())
+
+    block = Block(gated, Widening())
+    assert swap(block) is block
+
+
+def test_a_modules_own_way_to_save_or_load_is_kept():
+    class Versioned(Block):
+        def get_extra_state(self):
+            return 2
+
+    hooked = Block(gated, nn.SiLU())
+    hooked.register_load_state_dict_pre_hook(lambda *_: None)
+    for block in (hooked, Versioned(gated, nn.SiLU())):
+        assert swap(block) is block
+
+
+def test_a_pickled_model_names_no_private_module_of_ours():
+    stored = pickle.dumps(swap(Block(gated, nn.SiLU()), Options(max_sms=2)))
+    assert b"jitgemm._" not in stored
+    assert b"jitgemm.torch._" not in stored
+    assert pickle.loads(stored).w1.options == Options(max_sms=2)
+
+
+def test_a_gated_mlp_checks_what_it_is_made_of():
+    layers = {name: nn.Linear(8, 8) for name in ("gate", "up", "down")}
+    with pytest.raises(Error, match="activation is 'none', but must be relu"):
+        GatedMlp(layers, "none")
+    with pytest.raises(Error, match="must have the gate, the up and the down"):
+        GatedMlp({"gate": layers["gate"]})
 
 
 def test_a_gated_mlp_stands_in_for_the_original():

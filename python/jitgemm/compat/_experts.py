@@ -42,7 +42,8 @@ _NEEDLESS = (
 
 
 def _settings(quant_config: object, keywords: Mapping[str, Any]) -> dict[str, Any]:
-    members = {name: getattr(quant_config, name, None) for name in _USED + _REFUSED} | {**keywords}
+    members = {name: getattr(quant_config, name, None) for name in _USED + _REFUSED}
+    members |= {name: value for name, value in keywords.items() if value is not None}
     refuse_given({name: members[name] for name in members if name not in _USED + _NEEDLESS})
     return members
 

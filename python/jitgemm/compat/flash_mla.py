@@ -128,7 +128,7 @@ def flash_mla_with_kvcache(
             cache_seqlens,
             latent=head_dim_v,
             scale=softmax_scale,
-            causal=causal,
+            causal=bool(causal),
             indices=indices,
             index_counts=topk_length,
             sinks=attn_sink,

@@ -1,24 +1,14 @@
 """The gradient of `gemm`."""
 
-import functools
-from collections.abc import Callable
 from typing import Any
 
 import torch
 from torch import Tensor
-from torch.nn import functional
 
 from jitgemm._products import gemm
 from jitgemm._types import Error, Options
+from jitgemm.torch._activations import ACTIVATIONS
 from jitgemm.torch._graph import refuse_gradient
-
-ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
-    "relu": functional.relu,
-    "relu6": functional.relu6,
-    "gelu": functional.gelu,
-    "gelu_tanh": functools.partial(functional.gelu, approximate="tanh"),
-    "silu": functional.silu,
-}
 
 
 def _backward_options(options: Options | None, specialize: str | None) -> Options:

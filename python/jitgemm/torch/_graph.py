@@ -12,7 +12,7 @@ from typing import Any, NoReturn
 import torch
 
 from jitgemm import _core
-from jitgemm._types import Error
+from jitgemm._types import RECORDS, Error
 
 #: The arguments that each operation writes.
 _WRITTEN = {
@@ -43,12 +43,17 @@ def refuse_gradient(name: str) -> NoReturn:
 
 
 def _flatten(value: Any, name: str, is_written: bool, lists: list[list[Any]]) -> str:
-    """Moves the leaves of `value` into `lists`. In the text, each is the pair of its indices."""
+    """Moves the leaves of `value` into `lists`.
+
+    In the text a leaf is the pair of its indices, and a record that of its name and its members.
+    """
     if value is None or isinstance(value, (bool, str)):
         return repr(value)
-    if isinstance(value, tuple) and hasattr(value, "_fields"):
-        members = {member: getattr(value, member) for member in value._fields}
-        return _flatten_members(members, name + ".", is_written, _WRITTEN_MEMBERS, lists)
+    for record_name, record in RECORDS.items():
+        if isinstance(value, record):
+            members = {member: getattr(value, member) for member in record._fields}
+            text = _flatten_members(members, name + ".", is_written, _WRITTEN_MEMBERS, lists)
+            return f"({record_name!r},{text})"
     if isinstance(value, Mapping):
         return _flatten_members(value, name + ".", is_written, (), lists)
     if isinstance(value, (list, tuple)):
@@ -73,14 +78,14 @@ def _flatten_members(
     texts = [
         f"{name!r}:{_flatten(value, prefix + name, is_written or name in written, lists)}"
         for name, value in members.items()
-        if value is not None
     ]
     return "{" + ",".join(texts) + "}"
 
 
 def trace(operation: str, arguments: Mapping[str, Any]) -> None:
     lists: list[list[Any]] = [[], [], [], []]
-    layout = _flatten_members(arguments, "", False, _WRITTEN[operation], lists)
+    given = {name: value for name, value in arguments.items() if value is not None}
+    layout = _flatten_members(given, "", False, _WRITTEN[operation], lists)
     getattr(torch.ops.jitgemm, operation)(layout, *lists)
 
 
@@ -88,6 +93,8 @@ _parse = functools.lru_cache(maxsize=4096)(ast.literal_eval)
 
 
 def _fill(layout: Any, lists: tuple[list[Any], ...]) -> Any:
+    if isinstance(layout, tuple) and isinstance(layout[0], str):
+        return RECORDS[layout[0]](**_fill(layout[1], lists))
     if isinstance(layout, tuple):
         return lists[layout[0]][layout[1]]
     if isinstance(layout, dict):

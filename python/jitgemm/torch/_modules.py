@@ -4,8 +4,8 @@ import torch
 from torch import Tensor, nn
 
 from jitgemm._products import dual_gemm, gemm
-from jitgemm._types import Activation, Branch, Options
-from jitgemm.torch._autograd import ACTIVATIONS
+from jitgemm._types import Activation, Branch, Error, Options
+from jitgemm.torch._activations import ACTIVATIONS
 
 
 def _as_rows(x: Tensor) -> Tensor:
@@ -52,7 +52,11 @@ class GatedMlp(nn.Module):
         options: Options | None = None,
     ) -> None:
         super().__init__()
-        self.names = tuple(layers)
+        if len(layers) != 3:
+            raise Error(f"layers has {list(layers)}, but must have the gate, the up and the down")
+        if activation not in ACTIVATIONS:
+            raise Error(f"activation is {activation!r}, but must be {', '.join(ACTIVATIONS)}")
+        self._names = tuple(layers)
         for name, layer in layers.items():
             self.add_module(name, layer)
         self.activation, self.options = activation, options
@@ -62,7 +66,7 @@ class GatedMlp(nn.Module):
 
     def forward(self, *given: Tensor, **named: Tensor) -> Tensor:
         (x,) = *given, *named.values()  # Under whatever name the original gave it.
-        gate, up, down = (getattr(self, name) for name in self.names)
+        gate, up, down = (getattr(self, name) for name in self._names)
         # Adapters or hooks may have come since, and a gradient needs both products kept.
         is_plain = all(
             type(one) in (Linear, nn.Linear) and not is_watched(one) for one in (gate, up)

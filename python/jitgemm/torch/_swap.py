@@ -1,14 +1,16 @@
 """Finds a model's linear layers and gated MLPs, and replaces them."""
 
+import copy
+import functools
 import operator
 from collections.abc import Callable
-from typing import cast
+from typing import Any, cast
 
 import torch
 from torch import Tensor, fx, nn
 
 from jitgemm._types import Activation, Options
-from jitgemm.torch._autograd import ACTIVATIONS
+from jitgemm.torch._activations import ACTIVATIONS
 from jitgemm.torch._modules import GatedMlp, Linear, is_watched
 
 _TYPES = (torch.bfloat16, torch.float16, torch.float32)
@@ -47,20 +49,48 @@ def _activation_of(function: Callable[[Tensor], Tensor]) -> Activation | None:
     with torch.device("cpu"):
         points = torch.cat([torch.linspace(-9, 9, 73), torch.tensor([-1e4, 1e4])]).double()
     try:
-        values = function(points.clone())
-    except Exception:  # It needs a certain shape, as a norm does, so it is no activation.
+        with torch.random.fork_rng(devices=[]):
+            values = function(points.clone())
+        for name, known in ACTIVATIONS.items():
+            if torch.allclose(values, known(points), rtol=1e-6, atol=1e-6):
+                return cast(Activation, name)
+    except Exception:  # It needs a certain shape, as a norm does, or gives another type.
         return None
-    for name, known in ACTIVATIONS.items():
-        if torch.allclose(values, known(points), rtol=1e-6, atol=1e-6):
-            return cast(Activation, name)
     return None
+
+
+def _activation_at(node: fx.Node, module: nn.Module) -> Activation | None:
+    """None too if a child of `module` computes another one while it is training."""
+
+    def call(is_training: bool, x: Tensor) -> Any:
+        function = node.target
+        if isinstance(function, str):
+            function = copy.deepcopy(module.get_submodule(function)).train(is_training)
+        return function(x, *node.args[1:], **node.kwargs)
+
+    at_rest, in_training = (_activation_of(functools.partial(call, mode)) for mode in (False, True))
+    return at_rest if at_rest == in_training else None
+
+
+def _has_own_state(module: nn.Module) -> bool:
+    """Whether saving or loading it does more than it would for its replacement."""
+    hooks = (
+        module._state_dict_hooks,
+        module._state_dict_pre_hooks,
+        module._load_state_dict_pre_hooks,
+        module._load_state_dict_post_hooks,
+    )
+    methods = ("state_dict", "get_extra_state", "_save_to_state_dict", "_load_from_state_dict")
+    return any(hooks) or any(
+        getattr(type(module), name) is not getattr(nn.Module, name) for name in methods
+    )
 
 
 def _as_gated_mlp(module: nn.Module, options: Options | None) -> GatedMlp | None:
     """Names would only suggest what a module computes, so its `forward` is traced."""
     layers = {name: child for name, child in module.named_children() if _is_plain_linear(child)}
     own = {id(parameter) for layer in layers.values() for parameter in layer.parameters()}
-    if len(layers) != 3 or any(map(is_watched, module.modules())):
+    if len(layers) != 3 or any(is_watched(one) or _has_own_state(one) for one in module.modules()):
         return None
     if list(module.buffers()) or any(id(one) not in own for one in module.parameters()):
         return None
@@ -89,9 +119,7 @@ def _as_gated_mlp(module: nn.Module, options: Options | None) -> GatedMlp | None
     names = [str(node.target) for node in (gate, up, down)]
     if len(set(names)) != 3 or activated.args[:1] != (gate,) or activated.op == "call_method":
         return None
-    target = activated.target
-    function = module.get_submodule(target) if isinstance(target, str) else target
-    activation = _activation_of(lambda x: function(x, *activated.args[1:], **activated.kwargs))
+    activation = _activation_at(activated, module)
     chosen = {name: cast(nn.Linear, layers[name]) for name in names}
     if activation is None or len({layer.weight.dtype for layer in chosen.values()}) != 1:
         return None
