@@ -8,8 +8,9 @@ target_compile_options(jitgemm_test_support PRIVATE -O0)
 target_link_libraries(jitgemm_test_support PUBLIC jitgemm_internal PRIVATE jitgemm_emulator_identity)
 
 # The references are the one part of a test that is worth optimising.
-target_sources(jitgemm_test_support PRIVATE device.cpp gemm_case.cpp large_gemm.cpp tensor.cpp)
-set_property(SOURCE gemm_case.cpp large_gemm.cpp tensor.cpp PROPERTY COMPILE_OPTIONS -O2 -ftree-vectorize)
+target_sources(jitgemm_test_support PRIVATE device.cpp gemm_case.cpp large_gemm.cpp number_formats.cpp tensor.cpp)
+set_property(SOURCE gemm_case.cpp large_gemm.cpp number_formats.cpp tensor.cpp
+  PROPERTY COMPILE_OPTIONS -O2 -ftree-vectorize)
 target_link_libraries(jitgemm_test_support PUBLIC GTest::gtest)
 
 # The same for products with scales, groups, two branches or a custom epilogue.

@@ -8,6 +8,8 @@
 
 #include <jitgemm/plan.hpp>
 
+#include "support/error_bounds.hpp"
+
 namespace jitgemm::testing {
 namespace {
 
@@ -67,9 +69,7 @@ struct GemmTrial::State {
     if (data == Data::integers || spec.dtype == DType::i8) return 0;
     const Math math = spec.dtype == DType::f32 ? spec.options.math : Math::exact;
     const double inputs = math == Math::tf32 ? 0x1p-10 : math == Math::tf32x3 ? 0x1p-20 : 0;
-    // Tensor cores truncate as they add. With signs at random, errors and partial sums both grow as a square
-    // root.
-    return inputs + 0x1p-23 * (4 + std::sqrt(static_cast<double>(spec.k)));
+    return inputs + f32_sum_error(spec.k);
   }
 
   struct Expected {
@@ -86,11 +86,10 @@ struct GemmTrial::State {
     const bool rounds = spec.activation > Activation::relu6;
     if (spec.out == DType::i32 || (data == Data::integers && !rounds)) return {round_to(spec.out, value), 0};
 
-    constexpr double kSteepestSlope = 1.13;  // GELU's.
     constexpr double kF16Spacing = 0x1p-24;  // Below its smallest normal number.
     const double error =
         kSteepestSlope * (std::abs(factor) * magnitude * sum_error() +
-                          0x1p-22 * (std::abs(factor * sum) + std::abs(added) + std::abs(offset))) +
+                          kStepError * (std::abs(factor * sum) + std::abs(added) + std::abs(offset))) +
         (rounds ? 0x1p-21 * std::abs(x) : 0);
     return {value, error + unit_roundoff(spec.out) * (std::abs(value) + error) +
                        (spec.out == DType::f16 ? kF16Spacing : 0)};

@@ -7,6 +7,7 @@
 #include <jitgemm/scale.hpp>
 
 #include "params/view.cuh"
+#include "support/error_bounds.hpp"
 #include "support/gemm_case.hpp"
 #include "support/moe_case.hpp"
 
@@ -14,14 +15,6 @@ namespace jitgemm::testing {
 namespace {
 
 using Row = std::vector<Interval>;
-
-/// As a part of the sum of the terms' magnitudes. Tensor cores cut each product 13 bits below the largest of
-/// the sum so far, and the errors of terms with random signs mostly cancel.
-constexpr double kFp8SumError = 0x1p-9;
-/// As a part of the magnitudes that go in: a few exact operations in fp32, and a few approximate ones.
-constexpr double kStepError = 0x1p-22, kFunctionError = 0x1p-20;
-/// No silu or gelu is steeper.
-constexpr double kSteepest = 1.13;
 
 double middle(Interval value) { return (value.low + value.high) / 2; }
 double radius(Interval value) { return (value.high - value.low) / 2; }
@@ -39,8 +32,6 @@ Interval times(Interval value, double factor) { return times(value, {factor, fac
 Interval rounded(Interval value, DType dtype) {
   return {round_to(dtype, value.low), round_to(dtype, value.high)};
 }
-
-double f32_sum_error(std::int64_t terms) { return 0x1p-23 * (4 + std::sqrt(static_cast<double>(terms))); }
 
 /// The real numbers that the values stand for once they share one scale.
 void quantize(std::span<Interval> values, DType dtype) {
@@ -166,7 +157,7 @@ class Reference {
       const double beta = traits_.activation == MoeActivation::clamped_swiglu ? clamp.beta : 0;
       up = {std::clamp(up.low, -limit, limit) + beta, std::clamp(up.high, -limit, limit) + beta};
     }
-    const double slope = traits_.activation == MoeActivation::relu2 ? 2 * magnitude(gate) : kSteepest;
+    const double slope = traits_.activation == MoeActivation::relu2 ? 2 * magnitude(gate) : kSteepestSlope;
     return times(around(bend(middle(gate)), slope * radius(gate) + kFunctionError * magnitude(gate)), up);
   }
 

@@ -7,6 +7,7 @@
 
 #include <fmt/format.h>
 
+#include "support/error_bounds.hpp"
 #include "support/product_operands.hpp"
 
 namespace jitgemm::testing {
@@ -14,12 +15,6 @@ namespace {
 
 using Fate = RowSource::Fate;
 using Results = CustomCase::Results;
-
-/// As a part of the sum of the terms' magnitudes. Tensor cores cut each product 13 bits below the largest of
-/// the sum so far, and the errors of terms with random signs mostly cancel.
-constexpr double kFp8SumError = 0x1p-9;
-/// As a part of the magnitudes that go in: a few operations in fp32, of which some are approximate.
-constexpr double kFunctionError = 0x1p-20;
 
 struct Range {
   double low = 0, high = 0;
@@ -106,15 +101,14 @@ class Judge {
         magnitudes[column] += std::abs(term);
       }
     }
-    const double sum_error =
-        is_fp8(spec_.dtype) ? kFp8SumError : 0x1p-23 * (4 + std::sqrt(static_cast<double>(spec_.k)));
+    const double sum_error = is_fp8(spec_.dtype) ? kFp8SumError : f32_sum_error(spec_.k);
     std::vector<Range> ranges;
     for (std::int64_t column = 0; column < spec_.n; ++column) {
       const double added = branch.beta * at(branch.c, branch.column_of(column));
       const double bias = at(branch.bias, branch.column_of(column));
       const double value = sums[column] + added + bias;
       const double error = magnitudes[column] * sum_error +
-                           0x1p-22 * (std::abs(sums[column]) + std::abs(added) + std::abs(bias));
+                           kStepError * (std::abs(sums[column]) + std::abs(added) + std::abs(bias));
       ranges.push_back(Range{value, value}.widened(operands_.data == Data::integers ? 0 : error));
     }
     return ranges;
