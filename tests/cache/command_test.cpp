@@ -3,8 +3,8 @@
 
 #include <jitgemm/cache.hpp>
 
-#include "base/files.hpp"
 #include "jit/programs.hpp"
+#include "support/command.hpp"
 
 namespace jitgemm::sandbox {
 namespace {
@@ -21,19 +21,11 @@ class CacheCommandTest : public CompilerTest {
 
   /// What the command printed, errors included.
   std::string run(std::vector<std::string> words, int expected_status = 0) {
-    const fs::path output = scratch / "output";
-    words.insert(words.begin(), {fs::canonical("/proc/self/exe").replace_filename("jitgemm"), "cache"});
-    Child child([&] {
-      std::vector<char*> arguments(words.size() + 1);
-      std::ranges::transform(words, arguments.begin(), [](std::string& word) { return word.data(); });
-      std::string variable = "JITGEMM_CACHE_DIR=" + settings.cache_dir;
-      const std::array<char*, 2> environment = {variable.data(), nullptr};
-      if (std::freopen(output.c_str(), "w", stdout) == nullptr || dup2(STDOUT_FILENO, STDERR_FILENO) < 0)
-        return -1;
-      return execve(arguments[0], arguments.data(), environment.data());
-    });
-    EXPECT_EQ(child.wait(), expected_status);
-    return read_file(output).value();
+    words.insert(words.begin(), {"env", "-i", "JITGEMM_CACHE_DIR=" + settings.cache_dir,
+                                 testing::built_program("jitgemm"), "cache"});
+    const testing::Outcome outcome = testing::run_and_capture(words);
+    EXPECT_EQ(outcome.status, expected_status);
+    return outcome.output + outcome.errors;
   }
 
   nlohmann::json json(std::vector<std::string> words, int expected_status = 0) {

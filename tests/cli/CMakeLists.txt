@@ -1,4 +1,4 @@
 jitgemm_add_test(cli_test bench_test.cpp command_test.cpp journal_test.cpp)
-target_link_libraries(cli_test PRIVATE jitgemm_bench jitgemm_tool_support jitgemm_test_support)
+target_link_libraries(cli_test PRIVATE jitgemm_bench jitgemm_test_support)
 add_dependencies(cli_test jitgemm_cli example_gemm example_fp8 example_grouped example_swiglu
   example_soft_cap example_moe example_mla example_gemm_c)

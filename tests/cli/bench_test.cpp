@@ -329,7 +329,7 @@ TEST_F(BenchOnDevice, APeerFinishesItsProductInASecondKernel) {
   }
 }
 
-TEST_F(BenchOnDevice, EveryOperationsCandidatesAreCheckedTimedAndCanBeKept) {
+TEST_F(BenchOnDevice, CandidatesOfProductsAndQuantizeAreCheckedTimedAndCanBeKept) {
   for (const char* keys : {R"("m": 40, "k": 256, "dtype": "e4m3", "scaling": "block")",
                            R"("op": "grouped_gemm", "groups": 2, "rows": 20, "k": 64)",
                            R"("op": "grouped_gemm", "mode": "masked", "groups": 2, "rows": 20, "k": 64)",

@@ -9,6 +9,10 @@
 #include <nlohmann/json.hpp>
 
 #include <jitgemm/jitgemm.hpp>
+#include <jitgemm/tuning.hpp>
+
+#include "support/backend.hpp"
+#include "support/device.hpp"
 
 namespace jitgemm::testing {
 namespace {
@@ -47,6 +51,16 @@ class CommandTest : public ::testing::Test {
   std::string file(const char* name, const std::string& text) {
     write_file_atomically(scratch / name, text);
     return scratch / name;
+  }
+
+  /// Puts a runner-up for kGemm in the tuning table, and returns its config.
+  std::string keep_a_runner_up(const Target& target) {
+    Runtime runtime({.cache_dir = scratch / "cache"});
+    const std::vector<Plan> plans =
+        candidates(Problem::parse(R"({"m": 256, "n": 256, "k": 256})"), target, 20, &runtime);
+    EXPECT_NE(plans.back().config(), plans.front().config());
+    keep_winner(plans.back());
+    return plans.back().config();
   }
 
   static std::string emulated(const std::string& line) {
@@ -179,10 +193,12 @@ struct OperationCase {
   std::string instruction;
 };
 
-class EachOperation : public CommandTest, public ::testing::WithParamInterface<OperationCase> {};
+class EachOperation : public CommandTest, public ::testing::WithParamInterface<OperationCase> {
+ protected:
+  const std::string flags = " " + GetParam().flags + " --m 256 --n 512 --target h100";
+};
 
 TEST_P(EachOperation, HasASourceAndAnExplanation) {
-  const std::string flags = " " + GetParam().flags + " --m 256 --n 512 --target h100";
   const Problem problem = Problem::parse(R"({"m": 256, "n": 512, )" + GetParam().members + "}");
   const Plan chosen = plan(problem, Target::parse("h100"));
   EXPECT_THAT(run("source" + flags).output, HasSubstr(chosen.kernels().back().source()));
@@ -194,8 +210,10 @@ TEST_P(EachOperation, HasASourceAndAnExplanation) {
   EXPECT_GT(report["predicted_us"], 0);
   EXPECT_GT(report["kernels"].back().at("registers"), 0);
   EXPECT_THAT(run("explain" + flags).output, HasSubstr(chosen.describe()));
+}
 
-  if (!has_program("nvcc")) return;
+TEST_P(EachOperation, HasAStandaloneSourceThatNvccCompiles) {
+  if (!has_program("nvcc")) GTEST_SKIP() << "nvcc is not on PATH";
   const std::string source = file("kernel.cu", run("source" + flags + " --emit standalone").output);
   const Outcome nvcc =
       run_and_capture({"nvcc", "-std=c++20", "-arch=sm_90a", "-ptx", source, "-o", scratch / "kernel.ptx"});
@@ -287,11 +305,19 @@ TEST_F(CommandTest, BenchReportsABadRowAndGoesOn) {
   EXPECT_GE(good["candidates"].size(), 2U);
 }
 
+TEST_F(CommandTest, ExplainsWhatTheTuningTableHolds) {
+  const std::string held = keep_a_runner_up(Target::parse("h100"));
+  EXPECT_EQ(json::parse(run("explain"s + kGemm + "--target h100 --json").output)["config"], held);
+}
+
+// The table starts with a runner-up. So either tune replaces it, or later plans keep what is not the default.
 TEST_F(CommandTest, LaterPlansUseWhatTuneKept) {
   if (on_emulator()) GTEST_SKIP() << "tune needs a GPU";
+  const std::string held = keep_a_runner_up(Target::current(&shared_runtime()));
+  const auto chosen = [&] { return json::parse(run("explain"s + kGemm + "--json").output)["config"]; };
+  ASSERT_EQ(chosen(), held);
   const json tuned = json::parse(run("tune"s + kGemm + "--candidates 3 --json").output);
-  EXPECT_EQ(json::parse(run("explain"s + kGemm + "--json").output)["config"],
-            tuned.value("kept", tuned["config"]));
+  EXPECT_EQ(chosen(), tuned.value("kept", held));
 }
 
 }  // namespace

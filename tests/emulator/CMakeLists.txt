@@ -9,6 +9,5 @@ jitgemm_add_test(planted_fault_tests planted_test.cpp)
 target_link_libraries(planted_fault_tests PRIVATE jitgemm_test_support jitgemm_patching_nvrtc)
 
 jitgemm_add_test(emulate_command_tests command_test.cpp)
-target_link_libraries(emulate_command_tests PRIVATE
-  jitgemm_emulator_identity jitgemm_test_support jitgemm_tool_support)
+target_link_libraries(emulate_command_tests PRIVATE jitgemm_emulator_identity jitgemm_test_support)
 add_dependencies(emulate_command_tests jitgemm_cli)

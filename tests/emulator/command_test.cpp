@@ -2,6 +2,7 @@
 #include "support/command.hpp"
 
 #include "emulator_identity.hpp"
+#include "support/backend.hpp"
 
 namespace jitgemm::testing {
 namespace {

@@ -1,5 +1,6 @@
 // The emulator's driver. What a real one does too runs on the GPU where there is one.
 #include <cstdlib>
+#include <latch>
 #include <thread>
 
 #include "emulator/fixture.hpp"
@@ -203,13 +204,15 @@ TEST_F(EmulatedDriver, RefusesAKernelOfAnotherCompilerOrTarget) {
 }
 
 TEST_F(EmulatedDriver, GivesItsVersionToAChildForkedDuringALaunch) {
-  const std::jthread launcher([](const std::stop_token& stop) {
+  std::latch is_launching(1);
+  const std::jthread launcher([&](const std::stop_token& stop) {
     const Rig own(emulator_settings());
-    while (!stop.stop_requested()) {
-      std::ignore =
-          own.run(program(), {.kernel = "order", .blocks = 512, .threads = 64, .out = Words(32769, 0)});
-    }
+    const RigLaunch launch{.kernel = "order", .blocks = 512, .threads = 64, .out = Words(32769, 0)};
+    std::ignore = own.run(program(), launch);  // It compiles, which could outlast all the forks.
+    is_launching.count_down();
+    while (!stop.stop_requested()) std::ignore = own.run(program(), launch);
   });
+  is_launching.wait();
   for (int i = 0; i < 20; ++i) {
     sandbox::Child child([&] { return cuda::Driver::installed_version(driver.path) == 99000 ? 0 : 1; });
     ASSERT_EQ(child.wait(), 0);
@@ -217,15 +220,12 @@ TEST_F(EmulatedDriver, GivesItsVersionToAChildForkedDuringALaunch) {
 }
 
 /// The emulator reads its variables once, so each setting needs a process that has not opened it.
-template <class Check>
-void expect_with(std::initializer_list<std::pair<const char*, const char*>> variables, const Check& check) {
-  GTEST_FLAG_SET(death_test_style, "threadsafe");
-  const auto child = [&] {
+void expect_with(std::initializer_list<std::pair<const char*, const char*>> variables,
+                 const std::function<void()>& check) {
+  sandbox::in_fresh_process([&] {
     for (const auto& [name, value] : variables) setenv(name, value, 1);
     check();
-    std::_Exit(::testing::Test::HasFailure() ? 1 : 0);
-  };
-  EXPECT_EXIT(child(), ::testing::ExitedWithCode(0), "");
+  });
 }
 
 TEST(EmulatorVariables, ChooseTheTargetAndTheDevices) {

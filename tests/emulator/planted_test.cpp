@@ -7,6 +7,7 @@
 #include "emulator/fixture.hpp"
 #include "emulator/patching_nvrtc.hpp"
 #include "support/backend.hpp"
+#include "support/build_directory.hpp"
 #include "support/rig.hpp"
 #include "support/sandbox.hpp"
 

@@ -5,6 +5,7 @@
 #include "cuda/nvrtc.hpp"
 #include "cuda/shared_library.hpp"
 #include "jit/programs.hpp"
+#include "support/build_directory.hpp"
 
 namespace jitgemm::sandbox {
 namespace {
@@ -13,9 +14,7 @@ class DiscoveryTest : public CompilerTest {
  protected:
   DiscoveryTest() { settings.driver = scratch / "no-driver.so"; }
 
-  static fs::path built(const char* library) {
-    return fs::canonical("/proc/self/exe").parent_path() / "../lib" / library;
-  }
+  static fs::path built(const char* library) { return testing::build_directory() / "lib" / library; }
 
   std::string install(const fs::path& place, const std::string& version) {
     const fs::path path = scratch / place;

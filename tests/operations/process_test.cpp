@@ -2,7 +2,6 @@
 #include <cstdlib>
 #include <deque>
 #include <future>
-#include <iostream>
 #include <latch>
 #include <set>
 
@@ -11,20 +10,7 @@
 namespace jitgemm::testing {
 namespace {
 
-/// Runs `work` and gives an exit status. GoogleTest prints no failure of a death test's process, so this
-/// does.
-int status_of(const std::function<void()>& work) {
-  EXPECT_NO_THROW(work());
-  const ::testing::TestResult& result = *::testing::UnitTest::GetInstance()->current_test_info()->result();
-  for (int i = 0; i < result.total_part_count(); ++i) std::cerr << result.GetTestPartResult(i);
-  return result.Failed() ? 1 : 0;
-}
-
-/// In a new process, where nothing has initialised CUDA. The test must not do so before this call.
-void in_fresh_process(const std::function<void()>& work) {
-  GTEST_FLAG_SET(death_test_style, "threadsafe");
-  EXPECT_EXIT(_exit(status_of(work)), ::testing::ExitedWithCode(0), "");
-}
+using sandbox::in_fresh_process, sandbox::status_of;
 
 void in_forked_child(const std::function<void()>& work) {
   EXPECT_EQ(sandbox::Child([&] { return status_of(work); }).wait(), 0);

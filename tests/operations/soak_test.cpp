@@ -1,5 +1,5 @@
-// Threads that run every operation at once, eagerly and in graphs, while another process prunes their cache.
-// JITGEMM_SOAK_SECONDS makes it last that long, and then it also watches memory.
+// Threads that run products, quantize(), fused_moe() and mla_decode() at once, eagerly and in graphs, while
+// another process prunes their cache.
 #include <malloc.h>
 
 #include <barrier>
@@ -15,6 +15,7 @@
 #include "support/dice.hpp"
 #include "support/mla_case.hpp"
 #include "support/moe_case.hpp"
+#include "support/process.hpp"
 
 namespace jitgemm::testing {
 namespace {
@@ -48,7 +49,7 @@ Job job_of(Case spec, Runtime* runtime, std::uint32_t seed, More... more) {
           &trial->out()};
 }
 
-std::vector<Job> every_operation(Runtime* runtime, std::uint32_t seed) {
+std::vector<Job> mixed_jobs(Runtime* runtime, std::uint32_t seed) {
   const ProductCase grouped{.m = 135, .batch = 3, .groups = GroupsCase{Grouping::offsets, {5, 5, 135}}};
   std::vector<Job> jobs;
   jobs.push_back(job_of<GemmTrial>(case_with_scratch(), runtime, seed, Data::normal));
@@ -64,7 +65,7 @@ std::vector<Job> every_operation(Runtime* runtime, std::uint32_t seed) {
 /// A thread's stream, and its own copy of each job.
 class Worker {
  public:
-  Worker(Runtime* runtime, std::uint32_t seed) : dice_(seed), jobs_(every_operation(runtime, seed)) {}
+  Worker(Runtime* runtime, std::uint32_t seed) : dice_(seed), jobs_(mixed_jobs(runtime, seed)) {}
 
   void queue_work() {
     const Launch launch{stream_.get()};
@@ -168,15 +169,19 @@ class Soak : public WithColdCache {
   std::vector<std::jthread> pool_;
 };
 
-TEST_F(Soak, GivesNoWrongResultAndDoesNotGrow) {
+TEST_F(Soak, GivesNoWrongResult) {
+  run_generation();
+  run_generation();
+}
+
+TEST_F(Soak, StaysRightAndDoesNotGrowOverALongRun) {
   const std::string asked = environment("JITGEMM_SOAK_SECONDS");
-  const auto half = std::chrono::milliseconds(asked.empty() ? 0 : std::stoi(asked) * 500);
+  if (asked.empty()) GTEST_SKIP() << "needs JITGEMM_SOAK_SECONDS";
+  const auto half = std::chrono::milliseconds(std::stoi(asked) * 500);
   const auto start = Clock::now();
   run_until(start + half);
   const MemoryUse before = MemoryUse::now();
   run_until(start + 2 * half);
-  if (asked.empty()) return;
-
   const MemoryUse after = MemoryUse::now();
   std::cout << rounds << " rounds, " << compiles << " compiles and " << disk_hits
             << " hits on disk. In the second half the heap grew by " << after.host - before.host

@@ -1,3 +1,3 @@
 jitgemm_add_test(prewarm_test command_test.cpp model_test.cpp prewarm_test.cpp record_test.cpp tuning_test.cpp)
-target_link_libraries(prewarm_test PRIVATE jitgemm_test_support jitgemm_tool_support)
+target_link_libraries(prewarm_test PRIVATE jitgemm_test_support)
 add_dependencies(prewarm_test jitgemm_cli)

@@ -1,5 +1,6 @@
 // Which kernels prewarm() picks, and what it reports.
 #include "prewarm/fixture.hpp"
+#include "support/backend.hpp"
 
 namespace jitgemm::sandbox {
 namespace {

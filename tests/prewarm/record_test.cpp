@@ -4,6 +4,7 @@
 #include <thread>
 
 #include "prewarm/fixture.hpp"
+#include "support/backend.hpp"
 #include "support/device.hpp"
 
 namespace jitgemm::sandbox {

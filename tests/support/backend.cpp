@@ -5,6 +5,7 @@
 #include "base/environment.hpp"
 #include "cuda/driver.hpp"
 #include "emulator_identity.hpp"
+#include "support/build_directory.hpp"
 
 namespace jitgemm::testing {
 namespace {
@@ -47,10 +48,6 @@ Settings gpu_settings() {
     settings.nvrtc = nvrtc;
   }
   return settings;
-}
-
-std::filesystem::path build_directory() {
-  return std::filesystem::read_symlink("/proc/self/exe").parent_path().parent_path();
 }
 
 }  // namespace jitgemm::testing

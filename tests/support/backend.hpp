@@ -1,8 +1,6 @@
 // What tests run kernels on: the GPU where there is one, and otherwise the emulator.
 #pragma once
 
-#include <filesystem>
-
 #include <jitgemm/settings.hpp>
 
 namespace jitgemm::testing {
@@ -18,8 +16,5 @@ namespace jitgemm::testing {
 
 /// Selects the real driver and NVRTC, even with no GPU.
 [[nodiscard]] Settings gpu_settings();
-
-/// The folder that holds bin/ and lib/, found from the running program, since a build may be moved.
-[[nodiscard]] std::filesystem::path build_directory();
 
 }  // namespace jitgemm::testing

@@ -11,6 +11,7 @@
 #include <cstdlib>
 #include <filesystem>
 #include <functional>
+#include <iostream>
 #include <mutex>
 #include <optional>
 #include <string>
@@ -86,6 +87,19 @@ class Variable {
   std::optional<std::string> old_;
 };
 
+/// What the running test has recorded.
+inline const ::testing::TestResult& test_result() {
+  return *::testing::UnitTest::GetInstance()->current_test_info()->result();
+}
+
+/// Whether anything that it recorded after its first `parts` is a failure.
+inline bool has_failed_since(int parts) {
+  for (int i = parts; i < test_result().total_part_count(); ++i) {
+    if (test_result().GetTestPartResult(i).failed()) return true;
+  }
+  return false;
+}
+
 /// A forked process that runs `work` and exits with its result. A failed expectation or an exception in it
 /// gives another status, and so does a hang.
 class Child {
@@ -95,6 +109,7 @@ class Child {
     if (id_ > 0) return;
     constexpr unsigned kSecondsBeforeGivingUp = 120;
     alarm(kSecondsBeforeGivingUp);
+    const int inherited = test_result().total_part_count();
     int status = kFailed;
     try {
       status = work();
@@ -102,7 +117,7 @@ class Child {
       ADD_FAILURE() << error.what();
     }
     std::fflush(nullptr);
-    _exit(::testing::Test::HasFailure() ? kFailed : status);
+    _exit(has_failed_since(inherited) ? kFailed : status);
   }
   ~Child() {
     if (id_ <= 0) return;
@@ -127,6 +142,21 @@ class Child {
   static constexpr int kFailed = 99;
   pid_t id_;
 };
+
+/// Runs `work` and gives an exit status. GoogleTest prints no failure of a death test's process, so this
+/// does.
+inline int status_of(const std::function<void()>& work) {
+  EXPECT_NO_THROW(work());
+  for (int i = 0; i < test_result().total_part_count(); ++i) std::cerr << test_result().GetTestPartResult(i);
+  return test_result().Failed() ? 1 : 0;
+}
+
+/// In a new process, which runs the test again from its start up to this call. So nothing has initialised
+/// CUDA there, unless the test has.
+inline void in_fresh_process(const std::function<void()>& work) {
+  GTEST_FLAG_SET(death_test_style, "threadsafe");
+  EXPECT_EXIT(_exit(status_of(work)), ::testing::ExitedWithCode(0), "");
+}
 
 /// A semaphore that works across a fork.
 class Tokens {
