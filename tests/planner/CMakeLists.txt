@@ -1,1 +1,1 @@
-jitgemm_add_test(planner_test arguments_test.cpp moe_test.cpp overlap_test.cpp plans_test.cpp quantize_test.cpp values_test.cpp)
+jitgemm_add_test(planner_test mla_test.cpp moe_test.cpp overlap_test.cpp plans_test.cpp quantize_test.cpp values_test.cpp)

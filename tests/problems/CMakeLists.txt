@@ -1,5 +1,6 @@
 jitgemm_add_test(problems_test
   allocation_test.cpp
+  arguments_test.cpp
   custom_test.cpp
   dual_test.cpp
   files_test.cpp
@@ -8,6 +9,7 @@ jitgemm_add_test(problems_test
   json_test.cpp
   mla_test.cpp
   moe_test.cpp
+  quantize_test.cpp
   round_trip_test.cpp
 )
 target_compile_definitions(problems_test PRIVATE JITGEMM_BENCHMARKS="${PROJECT_SOURCE_DIR}/benchmarks")

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <string>
+#include <tuple>
 #include <utility>
 #include <vector>
 
@@ -37,14 +38,14 @@ inline std::vector<std::string> buffers_of(const std::string& members) {
 template <class Operation, void (*kRun)(const Operation&, const Launch&, const Options&)>
 class CallTest : public ::testing::Test {
  protected:
-  /// Runs the call as `spoil` leaves it, and restores it. There is no driver, so any other error than a
-  /// refusal means that one was looked for first.
+  /// Runs the call as `spoil` leaves it, and restores it and its options. There is no driver, so any other
+  /// error than a refusal means that one was looked for first.
   template <class Spoil>
   std::string refusal(const Spoil& spoil) {
-    const Operation sound = call;
+    const std::pair sound{call, options};
     spoil();
     std::string message = refusal_of([&] { kRun(call, {}, options); });
-    call = sound;
+    std::tie(call, options) = sound;
     return message;
   }
 

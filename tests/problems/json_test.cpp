@@ -3,21 +3,17 @@
 
 #include <jitgemm/problem_file.hpp>
 
-#include "ops/gemm/problem.hpp"
-#include "runtime/handles.hpp"
-#include "support/sandbox.hpp"
+#include "problems/fixture.hpp"
 
 namespace jitgemm::sandbox {
 namespace {
 
 using ops::gemm::GemmProblem;
 using ops::gemm::Layout;
+using testing::definition;
 
 std::string with_sizes(const std::string& members) {
   return R"({"m": 8, "n": 16, "k": 32, )" + members + "}";
-}
-GemmProblem definition(const Problem& problem) {
-  return *ops::definition_of<ops::gemm::GemmProblem>(behind(problem));
 }
 GemmProblem parsed(const std::string& members) { return definition(Problem::parse(with_sizes(members))); }
 

@@ -1,4 +1,5 @@
-// Random calls of every operation, taken through their JSON form and through the buffers that it describes.
+// Random calls of gemm(), grouped_gemm() and dual_gemm(), taken through their JSON form and through the
+// buffers that it describes.
 #include <set>
 
 #include "base/math.hpp"

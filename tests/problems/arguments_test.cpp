@@ -1,36 +1,25 @@
 // What gemm() makes of its arguments, and what it says of bad ones.
-#include "planner/fixture.hpp"
+#include "problems/fixture.hpp"
 
 namespace jitgemm::testing {
 namespace {
 
-/// A sound call, for each test to change.
-class Arguments : public ::testing::Test {
+class Arguments : public CallTest<Gemm, gemm> {
  protected:
-  /// There is no driver, so any other error than the refusal means that one was looked for first.
-  void expect_refused(const std::function<void()>& spoil, const std::string& message) {
-    const std::pair sound{call, options};
-    spoil();
-    EXPECT_THAT(refusal_of([&] { gemm(call, {}, options); }), HasSubstr(message));
-    std::tie(call, options) = sound;
-  }
-
-  [[nodiscard]] std::string posed() const { return problem(call, options).to_json(); }
-  static std::string json(const char* members) {
-    return Problem::parse(std::string("{") + members + "}").to_json();
-  }
-
-  Gemm call{.a = {address(0), DType::bf16, {24, 40}},
+  Arguments() {
+    call = {.a = {address(0), DType::bf16, {24, 40}},
             .b = {address(1), DType::bf16, {40, 56}},
             .out = {address(2), DType::bf16, {24, 56}}};
-  Options options{.runtime = &bare_runtime()};
+  }
+
+  void expect_refused(const std::function<void()>& spoil, const std::string& message) {
+    EXPECT_THAT(refusal(spoil), HasSubstr(message));
+  }
+
   Epilogue& epilogue = call.epilogue;
 };
 
-TEST_F(Arguments, ThatAreSoundReachTheDriver) {
-  EXPECT_THAT(error_of(ErrorCode::unavailable, [&] { gemm(call, {}, options); }),
-              HasSubstr("no CUDA driver"));
-}
+TEST_F(Arguments, ThatAreSoundReachTheDriver) { expect_to_reach_the_driver(); }
 
 TEST_F(Arguments, WithMismatchedShapesAreToldBothSizes) {
   expect_refused([&] { call.b.shape = {41, 56}; }, "their K is 40 and 41");
