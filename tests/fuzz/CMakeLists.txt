@@ -15,8 +15,9 @@ endfunction()
 
 jitgemm_add_fuzzer(fuzz_cache_entry cache_entry.cpp base/hash.cpp cache/entry.cpp jit/ptxas_report.cpp)
 
-jitgemm_add_fuzzer(fuzz_problem_file problem_file.cpp base/spelling.cpp ops/gemm/json.cpp ops/gemm/problem.cpp
-  ops/json/entries.cpp ops/json/fields.cpp ops/json/keys.cpp ops/json/operations.cpp ops/json/problem_set.cpp
-  ops/json/reader.cpp ops/json/sizes.cpp)
+# By pattern, so that the fuzzer also sees into the reader of a new operation.
+set(src ${PROJECT_SOURCE_DIR}/src)
+file(GLOB readers CONFIGURE_DEPENDS RELATIVE ${src} ${src}/ops/json/*.cpp ${src}/ops/*/json*.cpp ${src}/ops/*/problem.cpp)
+jitgemm_add_fuzzer(fuzz_problem_file problem_file.cpp base/spelling.cpp ${readers})
 # A problem refers to its planner, which this fuzzer never runs.
 target_link_libraries(fuzz_problem_file PRIVATE jitgemm_internal)
