@@ -12,6 +12,7 @@ using enum DType;
 using enum MoeActivation;
 
 constexpr Seeds kSeeds{.shards = 8, .emulated = 2, .on_gpu = 5};
+constexpr int kMostRedraws = 8;
 
 FusedMoe random_traits(Dice& dice) {
   FusedMoe traits{
@@ -78,6 +79,8 @@ TEST_P(RandomMoe, AgreesWithTheReference) {
     Dice dice(seed);
     MoeCase spec = random_case(dice);
     spec.seed = seed + 1;
+    // With only a token or two, an unlucky draw can leave the reference too much doubt.
+    for (int redraws = 0; redraws < kMostRedraws && !MoeTrial(spec).is_decisive(); ++redraws) ++spec.seed;
     const Problem posed = MoeTrial(spec).problem();
     SCOPED_TRACE(posed.to_json());
     const auto on_any_plan = [&] {

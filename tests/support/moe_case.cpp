@@ -22,6 +22,11 @@ constexpr int kLargestToken = 7, kLargestWeight = 3;
 /// Less than half the gap between any two fp8 values, even once the token is rounded to its type.
 constexpr double kTokenJitter = 0.02;
 
+/// The widest that the reference's intervals may be, as a part of the values, or a case would pass with a
+/// wrong result. In 16 bits random cases reach half of it. In 8, a value near a tie may round either way, a
+/// whole step.
+constexpr double kMostDoubt = 0.05, kMostQuantizedDoubt = 0.1;
+
 bool has_fp8(const MoeCase& spec) { return spec.quantized && is_fp8(*spec.quantized); }
 
 }  // namespace
@@ -188,25 +193,29 @@ Plan MoeTrial::plan() const {
   return jitgemm::plan(problem(), Target::current(options().runtime), options().runtime);
 }
 
+bool MoeTrial::is_decisive() const {
+  double doubt = 0;
+  double size = 0;
+  for (const auto [low, high] : expected_) {
+    doubt += high - low;
+    size += std::abs(high + low);
+  }
+  return doubt <= (case_.quantized ? kMostQuantizedDoubt : kMostDoubt) * size;
+}
+
 ::testing::AssertionResult MoeTrial::verify() const {
   const std::vector<double> actual = out_->read();
   const auto failure = [&](const std::string& what) {
     return ::testing::AssertionFailure() << what << "\n" << problem().to_json() << "\n" << plan().config();
   };
-  double doubt = 0;
-  double size = 0;
   for (std::size_t i = 0; i < actual.size(); ++i) {
     const auto [low, high] = expected_[i];
     if (const bool is_within = low <= actual[i] && actual[i] <= high; !is_within) {
       return failure(fmt::format("out at token {}, column {} is {}, not {} to {}", i / case_.hidden,
                                  i % case_.hidden, actual[i], low, high));
     }
-    doubt += high - low;
-    size += std::abs(high + low);
   }
-  constexpr double kMostDoubt = 0.1;
-  if (!(doubt <= kMostDoubt * size))
-    return failure(fmt::format("bounds of {} of the values prove too little", doubt / size));
+  if (!is_decisive()) return failure("the reference's bounds are too wide to prove much");
   if (!out_->guards_are_intact()) return failure("memory around out was written");
   return ::testing::AssertionSuccess();
 }

@@ -80,6 +80,8 @@ class MoeTrial {
   /// Draws other ids and weights into the same memory.
   void reroute();
   void run(const Launch& launch = {}) const { fused_moe(operation_, launch, case_.options); }
+  /// Whether the reference's intervals are narrow enough to show a fault. verify() fails otherwise.
+  [[nodiscard]] bool is_decisive() const;
   /// Whether the output agrees with the reference, and nothing around it has changed.
   [[nodiscard]] ::testing::AssertionResult verify() const;
 
