@@ -22,10 +22,10 @@ start() {
   done
 }
 
-# The random tests have 50 shards between them, so this makes 2000 problems.
+# The random tests have 52 shards between them, so this makes 2080 problems.
 check_random() {
   local program
-  for program in products_test moe_test operations_test mla_test quantize_test; do
+  for program in products_test moe_test operations_test mla_test quantize_test route_test; do
     start "random-$program" 16 env "JITGEMM_TEST_CASES=${JITGEMM_TEST_CASES:-40}" "$build/bin/$program" --gtest_filter='Random*'
   done
 }
@@ -33,10 +33,12 @@ check_random() {
 # sanitize TOOL: the large and the repeated tests run no other kernels, and would take hours under a sanitizer.
 sanitize() {
   has_program compute-sanitizer || die "compute-sanitizer is not on PATH; it comes with the CUDA toolkit"
-  local program
+  local program skipped
   for program in products_test moe_test operations_test mla_test quantize_test route_test; do
+    skipped='Large*:Reruns*:BatchInvariance*:*SameBits*'
+    [[ $program == route_test ]] || skipped+=':Random*' # Its random calls are small.
     start "$1-$program" 2 compute-sanitizer --tool "$1" --error-exitcode 1 --report-api-errors no "$build/bin/$program" \
-      --gtest_filter='-Large*:Random*:Reruns*:BatchInvariance*:*SameBits*'
+      --gtest_filter="-$skipped"
   done
 }
 

@@ -1,3 +1,14 @@
+# jitgemm_test_on(ARCHITECTURE PREFIX PROGRAM PATTERNS...): runs some of a program's tests again, on the emulator
+# posing as another GPU, as the test EmulatedTarget.<PREFIX><ARCHITECTURE>.
+function(jitgemm_test_on architecture prefix program)
+  set(name EmulatedTarget.${prefix}${architecture})
+  list(JOIN ARGN ":" filter)
+  add_test(NAME ${name} COMMAND ${program} --gtest_filter=${filter})
+  set_tests_properties(${name} PROPERTIES
+    ENVIRONMENT "JITGEMM_TEST_EMULATOR=1;JITGEMM_EMULATOR_TARGET=${architecture}:4"
+    FAIL_REGULAR_EXPRESSION "Running 0 tests")
+endfunction()
+
 jitgemm_add_test(operations_test
   determinism_test.cpp gemm_test.cpp hopper_test.cpp large_test.cpp portable_test.cpp property_test.cpp)
 target_link_libraries(operations_test PRIVATE jitgemm_test_support)
@@ -6,38 +17,30 @@ jitgemm_add_test(quantize_test quantize_case.cpp quantize_test.cpp)
 target_link_libraries(quantize_test PRIVATE jitgemm_test_support)
 set_property(SOURCE quantize_case.cpp PROPERTY COMPILE_OPTIONS -O2)
 # Before sm_80 magnitudes are compared as integers, and before sm_89 fp8 is rounded without its instruction.
-add_test(NAME EmulatedTarget.quantize_sm_70 COMMAND quantize_test --gtest_filter=Quantize.*Special*:Quantize.Rounds*)
-set_tests_properties(EmulatedTarget.quantize_sm_70 PROPERTIES
-  ENVIRONMENT "JITGEMM_TEST_EMULATOR=1;JITGEMM_EMULATOR_TARGET=sm_70:4")
+jitgemm_test_on(sm_70 quantize_ quantize_test Quantize.*Special* Quantize.Rounds*)
 
 jitgemm_add_test(products_test
-  custom_test.cpp dual_test.cpp fp8_test.cpp grouped_test.cpp random_products_test.cpp)
+  custom_test.cpp dual_test.cpp fp8_test.cpp grouped_test.cpp products_contract_test.cpp random_products_test.cpp)
 target_link_libraries(products_test PRIVATE jitgemm_product_support)
 
 jitgemm_add_test(moe_test moe_contract_test.cpp moe_test.cpp random_moe_test.cpp sequence_test.cpp)
 target_link_libraries(moe_test PRIVATE jitgemm_moe_support)
 # Before sm_80 chunks wait in registers, and sm_70 has a multiplier of its own.
 foreach(architecture sm_70 sm_75 sm_80)
-  add_test(NAME EmulatedTarget.sequence_${architecture} COMMAND moe_test --gtest_filter=MoeSchedule.KeepsTheBits*)
-  set_tests_properties(EmulatedTarget.sequence_${architecture} PROPERTIES
-    ENVIRONMENT "JITGEMM_TEST_EMULATOR=1;JITGEMM_EMULATOR_TARGET=${architecture}:4")
+  jitgemm_test_on(${architecture} sequence_ moe_test MoeSchedule.KeepsTheBits*)
 endforeach()
 
 jitgemm_add_test(mla_test mla_append_test.cpp mla_contract_test.cpp mla_test.cpp)
 target_link_libraries(mla_test PRIVATE jitgemm_mla_support)
 # sm_80 has no instruction for fp8, and sm_89 too little shared memory for the deeper rings.
 foreach(architecture sm_80 sm_89)
-  add_test(NAME EmulatedTarget.mla_${architecture} COMMAND mla_test --gtest_filter=Mla.TakesEachFormat/portable)
-  set_tests_properties(EmulatedTarget.mla_${architecture} PROPERTIES
-    ENVIRONMENT "JITGEMM_TEST_EMULATOR=1;JITGEMM_EMULATOR_TARGET=${architecture}:4")
+  jitgemm_test_on(${architecture} mla_ mla_test Mla.TakesEachFormat/portable)
 endforeach()
 
 jitgemm_add_test(route_test permute_test.cpp route_test.cpp)
 target_link_libraries(route_test PRIVATE jitgemm_test_support)
 # Before sm_80 a warp finds its largest value with shuffles.
-add_test(NAME EmulatedTarget.route_sm_75 COMMAND route_test --gtest_filter=Route.BreaksTies*)
-set_tests_properties(EmulatedTarget.route_sm_75 PROPERTIES
-  ENVIRONMENT "JITGEMM_TEST_EMULATOR=1;JITGEMM_EMULATOR_TARGET=sm_75:4")
+jitgemm_test_on(sm_75 route_ route_test Route.BreaksTies*)
 
 jitgemm_add_test(contract_test call_test.cpp model_test.cpp process_test.cpp quantize_case.cpp scratch_test.cpp)
 target_link_libraries(contract_test PRIVATE jitgemm_test_support)
@@ -55,32 +58,23 @@ jitgemm_add_test(soak_test quantize_case.cpp soak_test.cpp)
 target_link_libraries(soak_test PRIVATE jitgemm_mla_support jitgemm_moe_support jitgemm_product_support jitgemm_tool_support)
 add_dependencies(soak_test jitgemm_cli)
 
-# Runs some of the tests again, on the emulator posing as another GPU.
-function(jitgemm_test_on architecture)
-  list(JOIN ARGN ":" filter)
-  add_test(NAME EmulatedTarget.${architecture} COMMAND operations_test --gtest_filter=${filter})
-  set_tests_properties(EmulatedTarget.${architecture} PROPERTIES
-    ENVIRONMENT "JITGEMM_TEST_EMULATOR=1;JITGEMM_EMULATOR_TARGET=${architecture}:4")
-endfunction()
-
 # sm_70, sm_75 and sm_80 each have instructions of their own. The rest differ from sm_80 in their shared memory
 # and, from sm_100, in dependent launch and in how they store.
 set(chosen Gemm.IsRightAtOddSizes RandomCalls.*/0)
-jitgemm_test_on(sm_70 ${chosen} Tensor/MnnBatched.* PortableMultiplier.*/mma_f16 PortableSchedule.*/mma*)
-jitgemm_test_on(sm_75 ${chosen} Tensor/MnnBatched.* PortableMultiplier.*/mma_f16 PortableMultiplier.*/mma_i8)
-jitgemm_test_on(sm_80 ${chosen} GemmF32.* Gemm.MultipliesInt8Exactly Reruns.*/portable*)
-jitgemm_test_on(sm_86 PortableSchedule.*/mma_128x128x1_p2x2 RandomCalls.*/1)
-jitgemm_test_on(sm_89 PortableSchedule.*/mma_128x128x1_p2x2 RandomCalls.*/2)
-jitgemm_test_on(sm_100 PortableSchedule.*/mma_128x128x1_p2x2 RandomCalls.*/3)
-jitgemm_test_on(sm_120 PortableSchedule.*/mma_128x128x1_p2x2 RandomCalls.*/4)
+jitgemm_test_on(sm_70 "" operations_test ${chosen} Tensor/MnnBatched.* PortableMultiplier.*/mma_f16
+  PortableSchedule.*/mma*)
+jitgemm_test_on(sm_75 "" operations_test ${chosen} Tensor/MnnBatched.* PortableMultiplier.*/mma_f16
+  PortableMultiplier.*/mma_i8)
+jitgemm_test_on(sm_80 "" operations_test ${chosen} GemmF32.* Gemm.MultipliesInt8Exactly Reruns.*/portable*)
+jitgemm_test_on(sm_86 "" operations_test PortableSchedule.*/mma_128x128x1_p2x2 RandomCalls.*/1)
+jitgemm_test_on(sm_89 "" operations_test PortableSchedule.*/mma_128x128x1_p2x2 RandomCalls.*/2)
+jitgemm_test_on(sm_100 "" operations_test PortableSchedule.*/mma_128x128x1_p2x2 RandomCalls.*/3)
+jitgemm_test_on(sm_120 "" operations_test PortableSchedule.*/mma_128x128x1_p2x2 RandomCalls.*/4)
 
 # fp8 is widened to f16 up to sm_86, on each generation's own instructions, and is native from sm_89. Groups and
 # two products meet each generation's loads.
 set(products Fp8Gemm.MultipliesEveryValue* Fp8Gemm.HasBatches* Grouped.ByIdsWrites* Dual.TakesBlockScaled*)
 list(TRANSFORM products APPEND /portable)
-list(JOIN products ":" products)
 foreach(architecture sm_70 sm_75 sm_80 sm_89)
-  add_test(NAME EmulatedTarget.fp8_${architecture} COMMAND products_test --gtest_filter=${products})
-  set_tests_properties(EmulatedTarget.fp8_${architecture} PROPERTIES
-    ENVIRONMENT "JITGEMM_TEST_EMULATOR=1;JITGEMM_EMULATOR_TARGET=${architecture}:4")
+  jitgemm_test_on(${architecture} fp8_ products_test ${products})
 endforeach()

@@ -12,10 +12,15 @@ using Element = CustomCase::Element;
 using Results = CustomCase::Results;
 using Custom = OnEachSkeleton;
 
-/// Every coordinate has digits of its own, and `acc` shows in the fraction.
-const CustomCase kPosition{"batch * 65536 + row * 256 + column + acc / 256", [](const Element& at) {
-                             return Results{at.batch * 65536 + at.row * 256 + at.column + at.acc / 256};
-                           }};
+/// Every coordinate has digits of its own. They go to another output, whose size would loosen the bound on
+/// `acc`.
+const CustomCase kPosition{"position = batch * 65536 + row * 256 + column; return acc;",
+                           [](const Element& at) {
+                             return Results{at.acc, at.batch * 65536 + at.row * 256 + at.column};
+                           },
+                           {},
+                           {},
+                           {{"position", Shape::matrix, DType::f32}}};
 
 const CustomCase kSoftCap{
     "cap * tanhf((acc + residual) / cap)",

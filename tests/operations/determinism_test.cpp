@@ -3,7 +3,7 @@
 #include <random>
 #include <span>
 
-#include "operations/fixtures.hpp"
+#include "operations/contract.hpp"
 
 namespace jitgemm::testing {
 namespace {
@@ -25,14 +25,7 @@ TEST_P(Reruns, GiveTheSameBits) {
   const GemmTrial trial({.m = m, .n = n, .k = k, .dtype = DType::f16, .out = DType::f32, .options = options},
                         Data::normal);
   ASSERT_EQ(shares_tiles(trial), text.ends_with("share"));
-  trial.run();
-  ASSERT_TRUE(trial.verify());
-  const std::vector<double> first = trial.out().read();
-  for (int rerun = 0; rerun < (on_emulator() ? 2 : 100); ++rerun) {
-    trial.out().poison();
-    trial.run();
-    ASSERT_TRUE(trial.out().read() == first) << "rerun " << rerun;
-  }
+  expect_the_same_bits_each_time(trial);
 }
 
 constexpr std::array kSplits{

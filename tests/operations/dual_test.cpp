@@ -16,7 +16,8 @@ const ProductCase kSwiglu{
 
 TEST_P(Dual, CombinesWithEachActivation) {
   ProductCase spec = kSwiglu;
-  for (const Activation activation : {Activation::silu, Activation::gelu, Activation::none}) {
+  for (const Activation activation : {Activation::none, Activation::relu, Activation::relu6, Activation::gelu,
+                                      Activation::gelu_tanh, Activation::silu}) {
     spec.activation = activation;
     EXPECT_TRUE(is_right_here(spec));
   }
@@ -34,6 +35,20 @@ TEST_P(Dual, GivesZeroForAHugeNegativeGate) {
   ProductCase spec = kSwiglu;
   spec.terms.alpha = 0x1p40;
   EXPECT_TRUE(is_right_here(spec));
+
+  // The reference's bound grows with the gate. But of integers each gate is 0 or huge, so relu has the same
+  // zeros.
+  const auto zeros_with = [&](Activation activation) {
+    spec.activation = activation;
+    const ProductTrial trial(here(spec), Data::integers);
+    trial.run();
+    std::vector<bool> is_zero;
+    for (const double value : trial.out().read()) is_zero.push_back(value == 0);
+    return is_zero;
+  };
+  const std::vector<bool> zeros = zeros_with(Activation::silu);
+  EXPECT_TRUE(zeros == zeros_with(Activation::relu));
+  EXPECT_GT(std::ranges::count(zeros, true), std::ssize(zeros) / 3);
 }
 
 TEST_P(Dual, HasTermsAndAStoreForEachProduct) {
@@ -162,13 +177,7 @@ TEST_P(DualSplit, CombinesOnlyWholeSumsAndGivesTheSameBitsEachTime) {
                             .options = options},
                            Data::normal);
   EXPECT_THAT(trial.plan().describe(), ::testing::ContainsRegex("(split|along) K"));
-  trial.run();
-  EXPECT_TRUE(trial.verify());
-  const std::vector<double> first = trial.out().read();
-  for (int rerun = on_emulator() ? 2 : 50; rerun > 0; --rerun) {
-    trial.run();
-    ASSERT_TRUE(trial.out().read() == first);
-  }
+  expect_the_same_bits_each_time(trial);
 }
 
 INSTANTIATE_TEST_SUITE_P(, DualSplit,
@@ -238,14 +247,6 @@ TEST_F(LargeDualGemm, WritesOverTwoBillionElements) {
                 .n = kColumnCount,
                 .k = 128,
                 .sampled_rows = {0, kMiddle / 2, kMiddle / 2 + 1, kMiddle, kMiddle + 1, kRowCount - 1}}));
-}
-
-using ProductCapture = WithColdCache;
-
-TEST_F(ProductCapture, TakesAFirstCallWithAColdCacheAndThenWithOneOnDisk) {
-  const ProductCase grouped{.m = 69, .batch = 2, .groups = GroupsCase{Grouping::offsets, {9, 69}}};
-  for (const ProductCase& spec : {ProductCase{.dual = DualCase{}}, block_scaled({}), grouped})
-    expect_first_calls_to_replay<ProductTrial>(spec, Data::normal);
 }
 
 }  // namespace

@@ -133,7 +133,13 @@ TEST_P(Fp8Gemm, TakesViewsOfWiderBuffers) {
 TEST_P(Fp8Gemm, CanLeaveTheWholeSumToTheTensorCores) {
   ProductCase spec = with_scales(kPerLine, kPerLine);
   spec.k = 1000;
+  const auto source = [&] {
+    return ProductTrial(here(spec), Data::integers).plan().kernels().back().source();
+  };
+  const auto promotes_nothing = ::testing::HasSubstr("kPieceColumns = 0,");
+  EXPECT_THAT(source(), ::testing::Not(promotes_nothing));
   spec.options.fast_accumulation = true;
+  EXPECT_THAT(source(), promotes_nothing);
   EXPECT_TRUE(is_right_here(spec));
 }
 

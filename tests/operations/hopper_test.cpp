@@ -4,6 +4,8 @@
 
 #include <jitgemm/jitgemm.hpp>
 
+#include <gmock/gmock.h>
+
 #include "operations/fixtures.hpp"
 
 namespace jitgemm::testing {
@@ -159,7 +161,12 @@ TEST_F(Hopper, LoadsConstantWeightsEarly) {
     Options options = pinned(config);
     options.constant_weights = true;
     options.specialize = Sizes{};
-    for (const int k : {64, 1000}) EXPECT_TRUE(is_correct({.m = 150, .n = 264, .k = k, .options = options}));
+    for (const int k : {64, 1000}) {
+      const GemmCase spec{.m = 150, .n = 264, .k = k, .options = options};
+      EXPECT_TRUE(is_correct(spec));
+      EXPECT_THAT(plan_of(GemmTrial(spec, Data::integers)).kernels().back().source(),
+                  ::testing::HasSubstr("kConstantWeights = true"));
+    }
   }
 }
 

@@ -9,6 +9,7 @@ struct AppendCase {
   DType dtype = DType::bf16;
   CacheFormat format = CacheFormat::plain;
   int kv_heads = 1, latent = 512, rope = 64, page = 16;
+  bool has_scale_on_device = false;
   Storage storage = kRows;
   Options options = {};
   bool is_captured = false;
@@ -68,7 +69,7 @@ std::vector<double> stored_key(const AppendCase& spec, std::vector<double> featu
   Tensor scale(DType::f32, {1});
   scale.fill([] { return kCacheScale; });
   if (spec.format == CacheFormat::e4m3) {
-    operation.cache_scale = spec.dtype == DType::f16
+    operation.cache_scale = spec.has_scale_on_device
                                 ? Scalar::on_device(static_cast<const float*>(scale.view().data))
                                 : kCacheScale;
   }
@@ -90,8 +91,11 @@ class MlaAppendTo : public ::testing::TestWithParam<CacheFormat> {};
 
 TEST_P(MlaAppendTo, WritesItsSlotsAndNoOthers) {
   EXPECT_TRUE(appends_rightly({.format = GetParam()}));
-  EXPECT_TRUE(
-      appends_rightly({.dtype = DType::f16, .format = GetParam(), .page = 1, .options = {.max_sms = 1}}));
+  EXPECT_TRUE(appends_rightly({.dtype = DType::f16,
+                               .format = GetParam(),
+                               .page = 1,
+                               .has_scale_on_device = true,
+                               .options = {.max_sms = 1}}));
 }
 
 TEST_P(MlaAppendTo, TakesOtherShapesAndStrides) {

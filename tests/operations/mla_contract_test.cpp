@@ -1,5 +1,4 @@
 // What mla_decode() promises beside its values, on the plans that it chooses by itself.
-#include <future>
 #include <span>
 
 #include "operations/contract.hpp"
@@ -78,36 +77,11 @@ TEST(MlaCall, RunsFromAPlanOfItsOwnProblemOnly) {
 using MlaCapture = WithColdCache;
 
 TEST_F(MlaCapture, TakesAFirstCallWithAColdCacheAndThenWithOneOnDisk) {
-  for (const bool on_disk : {false, true}) {
-    Runtime runtime(settings);
-    const Stream stream;
-    const MlaTrial trial({.splits = 2, .options = {.runtime = &runtime}});
-    const Graph graph(stream, [&] { trial.run({stream.get()}); });
-    EXPECT_EQ(runtime.statistics().compiles == 0, on_disk);
-    EXPECT_TRUE(std::isnan(trial.out().read().front())) << "capturing ran a kernel";
-    graph.launch(stream);
-    EXPECT_TRUE(trial.verify());
-    const std::vector<double> replayed = trial.results();
-    trial.poison();
-    trial.run();
-    EXPECT_TRUE(trial.results() == replayed);
-  }
+  expect_first_calls_to_replay<MlaTrial>(MlaCase{.splits = 2});
 }
 
 TEST_F(MlaCapture, SurvivesAMissOnAnotherThread) {
-  Runtime runtime(settings);
-  const Stream capturing;
-  const Stream other;
-  const MlaTrial captured({});
-  const MlaTrial eager({.heads = 3, .options = {.runtime = &runtime}});
-  const Graph graph(capturing, [&] {
-    std::async(std::launch::async, [&] { eager.run({other.get()}); }).get();
-    captured.run({capturing.get()});
-  });
-  EXPECT_GT(runtime.statistics().compiles, 0U);
-  graph.launch(capturing);
-  EXPECT_TRUE(eager.verify());
-  EXPECT_TRUE(captured.verify());
+  expect_capture_to_survive_a_miss<MlaTrial>(MlaCase{}, MlaCase{.heads = 3});
 }
 
 TEST(MlaWorkspace, MayHoldAnythingButIsRefusedIfItIsShort) {

@@ -4,6 +4,7 @@
 
 #include "operations/contract.hpp"
 #include "operations/seeds.hpp"
+#include "operations/skeletons.hpp"
 #include "support/dice.hpp"
 #include "support/mla_case.hpp"
 
@@ -13,12 +14,8 @@ namespace {
 using enum DType;
 using enum KeyChoice;
 
-class Mla : public ::testing::TestWithParam<Engine> {
+class Mla : public OnEachSkeleton {
  protected:
-  void SetUp() override {
-    if (GetParam() == Engine::wgmma && backend_target().capability() != 90) GTEST_SKIP() << "needs sm_90a";
-  }
-
   static MlaCase here(MlaCase spec) {
     spec.options.engine = GetParam();
     return spec;
@@ -43,6 +40,13 @@ const std::array<MlaCase, 5>& formats() {
 TEST_P(Mla, TakesEachFormat) {
   for (const MlaCase& spec : formats()) EXPECT_TRUE(is_right_here(spec));
   EXPECT_TRUE(is_right_here({.dtype = e4m3, .out = f16}));
+}
+
+TEST_P(Mla, TakesTheScaleOfTheQueriesFromTheDevice) {
+  for (MlaCase spec : formats()) {
+    spec.device_scale = DeviceScale::of_queries;
+    EXPECT_TRUE(is_right_here(spec));
+  }
 }
 
 TEST_P(Mla, GivesEmptySequencesZerosAsLengthsChangeBetweenReplays) {
@@ -82,8 +86,13 @@ TEST_P(Mla, PassesOnANanInALiveKeyToItsOwnSequence) {
     spec.has_nan_key = true;
     spec.splits = spec.dtype == f16 ? 1 : 2;
     const MlaTrial trial(here(spec));
-    trial.run();
-    const std::vector<double> out = trial.out().read();
+    MlaDecode operation = trial.operation();
+    // Each sequence's output starts as what it must not end as.
+    Tensor written(operation.out.dtype, operation.out.shape);
+    written.fill([&, index = 0]() mutable { return index++ < written.count() / 2 ? 0 : NAN; });
+    operation.out = written.view();
+    mla_decode(operation, {}, trial.options());
+    const std::vector<double> out = written.read();
     const auto is_nan = [](double value) { return std::isnan(value); };
     EXPECT_TRUE(std::all_of(out.begin(), out.begin() + std::ssize(out) / 2, is_nan));
     EXPECT_TRUE(std::none_of(out.begin() + std::ssize(out) / 2, out.end(), is_nan));
@@ -163,15 +172,7 @@ TEST_P(Mla, TakesAxesInAnyOrder) {
 }
 
 TEST_P(Mla, GivesTheSameBitsEachTime) {
-  const MlaTrial trial(here({.lengths = {5000, 300}}));
-  trial.run();
-  ASSERT_TRUE(trial.verify());
-  const std::vector<double> first = trial.results();
-  for (int rerun = 0; rerun < (on_emulator() ? 1 : 100); ++rerun) {
-    trial.poison();
-    trial.run();
-    ASSERT_TRUE(trial.results() == first) << "rerun " << rerun;
-  }
+  expect_the_same_bits_each_time(MlaTrial(here({.lengths = {5000, 300}})));
 }
 
 TEST_P(Mla, IsRightWithEveryKernelThatCanBeChosen) {
@@ -191,9 +192,7 @@ TEST_P(Mla, IsRightWithEveryKernelThatCanBeChosen) {
   }
 }
 
-INSTANTIATE_TEST_SUITE_P(, Mla, ::testing::Values(Engine::wgmma, Engine::mma), [](const auto& test) {
-  return test.param == Engine::wgmma ? "hopper" : "portable";
-});
+INSTANTIATE_TEST_SUITE_P(, Mla, kSkeletons, name_from_skeleton);
 
 TEST(MlaCall, TakesAnyStrideAndAlignment) {
   EXPECT_TRUE(is_right({.storage = {.padding = 1, .offset = 1}}));
@@ -231,6 +230,7 @@ TEST_P(RandomAttention, MatchesTheReference) {
     spec.splits = dice.one_of({0, 0, 1, 4});
     spec.options.max_sms = dice.one_of({0, 0, 1, 3});
     spec.seed = dice.between(1, 1000);
+    spec.device_scale = dice.one_of({DeviceScale::of_cache, DeviceScale::of_queries});
     EXPECT_TRUE(is_right(spec)) << "seed " << seed;
   }
 }

@@ -1,6 +1,5 @@
 // What fused_moe() promises beside its values, on the plans that it chooses by itself.
 #include <deque>
-#include <future>
 #include <span>
 
 #include "operations/moe_paths.hpp"
@@ -64,19 +63,7 @@ TEST_F(MoeCapture, TakesAFirstCallWithAColdCacheAndThenWithOneOnDisk) {
 }
 
 TEST_F(MoeCapture, SurvivesAMissOnAnotherThread) {
-  Runtime runtime(settings);
-  const Stream capturing;
-  const Stream other;
-  const MoeTrial captured({});
-  const MoeTrial eager({.tokens = 2, .options = {.runtime = &runtime}});
-  const Graph graph(capturing, [&] {
-    std::async(std::launch::async, [&] { eager.run({other.get()}); }).get();
-    captured.run({capturing.get()});
-  });
-  EXPECT_GT(runtime.statistics().compiles, 0U);
-  graph.launch(capturing);
-  EXPECT_TRUE(eager.verify());
-  EXPECT_TRUE(captured.verify());
+  expect_capture_to_survive_a_miss<MoeTrial>(MoeCase{}, MoeCase{.tokens = 2});
 }
 
 TEST(MoeWorkspace, OfAGraphOutlivesLargerCallsAndIsNobodyElses) {
@@ -87,13 +74,8 @@ TEST(MoeWorkspace, OfAGraphOutlivesLargerCallsAndIsNobodyElses) {
   large.run({stream.get()});
   EXPECT_TRUE(large.verify());
 
-  // Memory that the library had freed by now would be handed out again.
-  std::deque<DeviceBuffer> sentinels;
-  for (std::size_t bytes = 1 << 12; bytes <= 1 << 22; bytes *= 2) sentinels.emplace_back(bytes).fill(0x5A);
-  graph.launch(stream);
+  expect_no_write_to_freed_memory([&] { graph.launch(stream); });
   EXPECT_TRUE(small.verify());
-  for (const DeviceBuffer& sentinel : sentinels)
-    EXPECT_TRUE(sentinel.download(sentinel.size()) == std::vector(sentinel.size(), std::byte{0x5A}));
 }
 
 TEST(MoeWorkspace, IsNotSharedByTwoStreams) {

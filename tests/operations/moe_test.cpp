@@ -143,10 +143,12 @@ TEST_P(Moe, SmoothsTheInputOfEitherLayer) {
 }
 
 TEST_P(Moe, GivesZerosForAnActivationOfZeros) {
-  const MoeTrial trial(
-      here({.tokens = 2, .quantized = i8, .w2 = {.smooth = f32}, .ids = {0, 1, 2, 3}, .in_place = true}));
-  trial.out().fill([] { return 0; });
-  trial.run();
+  const MoeTrial trial(here({.tokens = 2, .quantized = i8, .w2 = {.smooth = f32}, .ids = {0, 1, 2, 3}}));
+  FusedMoe operation = trial.operation();
+  Tensor zeros(operation.x.dtype, operation.x.shape);
+  zeros.fill([] { return 0; });
+  operation.x = zeros.view();
+  fused_moe(operation, {}, trial.options());
   EXPECT_THAT(trial.out().read(), ::testing::Each(0));
 }
 
@@ -194,17 +196,7 @@ TEST_P(Moe, ComputesTheSameUnderAnySchedule) {
   EXPECT_TRUE(is_right_here(spec));
 }
 
-TEST_P(Moe, GivesTheSameBitsEachTime) {
-  const MoeTrial trial(here({.topk = 4}));
-  trial.run();
-  ASSERT_TRUE(trial.verify());
-  const std::vector<double> first = trial.out().read();
-  for (int rerun = 0; rerun < (on_emulator() ? 2 : 100); ++rerun) {
-    trial.out().poison();
-    trial.run();
-    ASSERT_TRUE(trial.out().read() == first) << "rerun " << rerun;
-  }
-}
+TEST_P(Moe, GivesTheSameBitsEachTime) { expect_the_same_bits_each_time(MoeTrial(here({.topk = 4}))); }
 
 TEST_P(Moe, FollowsRoutingThatChangesBetweenReplays) {
   const Stream stream;

@@ -14,8 +14,6 @@ namespace {
 
 using Order = Storage::Order;
 
-constexpr Storage kPadded{.padding = Storage::kToAlign};
-constexpr Storage kPaddedColumns{.order = Order::columns, .padding = Storage::kToAlign};
 constexpr std::array kExtents{Extent::tensor,    Extent::row,          Extent::column,
                               Extent::row_block, Extent::column_block, Extent::square_block};
 
@@ -37,21 +35,21 @@ TEST_P(EachScaling, ReadsF32AndWritesItsTranspose) {
                                  .in = DType::f32,
                                  .out = DType::e5m2,
                                  .power_of_two = true,
-                                 .out_storage = kPaddedColumns,
-                                 .scale_storage = kPaddedColumns}));
+                                 .out_storage = kAlignedColumns,
+                                 .scale_storage = kAlignedColumns}));
 }
 
 TEST_P(EachScaling, ReadsAColumnMajorInput) {
   EXPECT_TRUE(quantizes_exactly({.shape = {272, 131},
                                  .scaling = GetParam(),
-                                 .in_storage = kPaddedColumns,
-                                 .out_storage = kPaddedColumns}));
+                                 .in_storage = kAlignedColumns,
+                                 .out_storage = kAlignedColumns}));
 }
 
 TEST_P(EachScaling, LetsOneBlockTakeEveryTile) {
   EXPECT_TRUE(quantizes_exactly({.shape = {2, 260, 272},
                                  .scaling = GetParam(),
-                                 .out_storage = kPaddedColumns,
+                                 .out_storage = kAlignedColumns,
                                  .options = {.max_sms = 1}}));
 }
 
@@ -174,7 +172,7 @@ TEST_F(LargeQuantize, IsExactOverManyWaves) {
 
 QuantizeCase random_case(Dice& dice) {
   const auto storage = [&] {
-    if (dice.one_in(3)) return dice.one_of({kPadded, kPaddedColumns});
+    if (dice.one_in(3)) return dice.one_of({kAlignedRows, kAlignedColumns});
     return Storage{
         dice.one_of({Order::rows, Order::columns, Order::strided, Order::reversed, Order::interleaved}),
         dice.one_of({0, 3, Storage::kToAlign}), dice.one_of({0, 0, 1})};

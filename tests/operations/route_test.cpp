@@ -5,6 +5,7 @@
 #include <random>
 
 #include "operations/contract.hpp"
+#include "operations/seeds.hpp"
 #include "support/dice.hpp"
 
 namespace jitgemm::testing {
@@ -194,27 +195,6 @@ TEST(Route, GivesDistinctIdsAndFiniteWeightsWhateverTheLogits) {
   expect({0.5, 0.5, 0, 0, 0.5, 0.5, 2.0 / 3, 1.0 / 3});
 }
 
-TEST(Route, AgreesWithTheReferenceOnRandomCalls) {
-  for (unsigned seed = 0; seed < (on_emulator() ? 6U : 20U); ++seed) {
-    Dice dice(seed);
-    RouteCase spec{.tokens = dice.between(5, 20),
-                   .dtype = dice.one_of({DType::bf16, DType::f16, DType::f32})};
-    spec.rule = {.scoring = dice.one_of({Scoring::softmax, Scoring::sigmoid}),
-                 .groups = dice.one_of({1, 2, 5, 32}),
-                 .renormalize = dice.one_in(2),
-                 .factor = dice.one_of({1.0F, -0.3F})};
-    spec.rule.kept_groups = dice.between(1, spec.rule.groups);
-    const int group_size = dice.one_in(4) ? 1 : dice.between(1, 640 / spec.rule.groups);
-    spec.experts = group_size * spec.rule.groups;
-    spec.topk = dice.between(1, std::min(group_size * spec.rule.kept_groups, 40));
-    if (dice.one_in(2)) spec.bias = dice.one_of({DType::bf16, DType::f16, DType::f32});
-    spec.storage = {dice.one_of({Order::rows, Order::columns, Order::strided, Order::reversed}),
-                    dice.between(0, 3), dice.between(0, 1)};
-    spec.options.max_sms = dice.between(0, 2);
-    check(spec);
-  }
-}
-
 TEST(Route, RunsFromItsJsonForm) {
   const RouteTrial trial({.experts = 32,
                           .topk = 4,
@@ -279,6 +259,34 @@ TEST(Route, NamesTheRuleThatACallBreaks) {
   EXPECT_THAT(error_of(ErrorCode::invalid_argument, [&] { route(trial.operation, {}, {.config = "128x4"}); }),
               HasSubstr("128x4"));
 }
+
+constexpr Seeds kSeeds{.shards = 2, .emulated = 3, .on_gpu = 10};
+
+class RandomRoute : public ::testing::TestWithParam<int> {};
+
+TEST_P(RandomRoute, AgreesWithTheReference) {
+  for (const int seed : kSeeds.of_shard(GetParam())) {
+    SCOPED_TRACE("seed " + std::to_string(seed));
+    Dice dice(seed);
+    RouteCase spec{.tokens = dice.between(5, 20),
+                   .dtype = dice.one_of({DType::bf16, DType::f16, DType::f32})};
+    spec.rule = {.scoring = dice.one_of({Scoring::softmax, Scoring::sigmoid}),
+                 .groups = dice.one_of({1, 2, 5, 32}),
+                 .renormalize = dice.one_in(2),
+                 .factor = dice.one_of({1.0F, -0.3F})};
+    spec.rule.kept_groups = dice.between(1, spec.rule.groups);
+    const int group_size = dice.one_in(4) ? 1 : dice.between(1, 640 / spec.rule.groups);
+    spec.experts = group_size * spec.rule.groups;
+    spec.topk = dice.between(1, std::min(group_size * spec.rule.kept_groups, 40));
+    if (dice.one_in(2)) spec.bias = dice.one_of({DType::bf16, DType::f16, DType::f32});
+    spec.storage = {dice.one_of({Order::rows, Order::columns, Order::strided, Order::reversed}),
+                    dice.between(0, 3), dice.between(0, 1)};
+    spec.options.max_sms = dice.between(0, 2);
+    check(spec);
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(, RandomRoute, ::testing::Range(0, kSeeds.shards));
 
 }  // namespace
 }  // namespace jitgemm::testing

@@ -1,7 +1,6 @@
 // Graphs and streams, and the scratch memory that calls on them get.
 #include "runtime/scratch.hpp"
 
-#include <deque>
 #include <future>
 
 #include "operations/contract.hpp"
@@ -74,13 +73,7 @@ TEST(Scratch, OfAGraphOutlivesLargerCallsAndIsNobodyElses) {
   }
   EXPECT_TRUE(large.verify());
 
-  // Memory that the library had freed by now would be handed out again.
-  std::deque<DeviceBuffer> sentinels;
-  for (std::size_t bytes = 1 << 12; bytes <= 1 << 22; bytes *= 2) sentinels.emplace_back(bytes).fill(0x5A);
-  expect_replays(graph, stream, {&small});
-  for (const DeviceBuffer& sentinel : sentinels) {
-    EXPECT_TRUE(sentinel.download(sentinel.size()) == std::vector(sentinel.size(), std::byte{0x5A}));
-  }
+  expect_no_write_to_freed_memory([&] { expect_replays(graph, stream, {&small}); });
 }
 
 class TwoStreams : public ::testing::Test {

@@ -60,7 +60,7 @@ TEST(MoeSchedule, KeepsTheBitsWithBlockScales) {
   expect_same_bits(spec, {{.sequence = kEveryOperation}});
 }
 
-TEST(MoeSchedule, LeavesSimtAndSwappedProductsAlone) {
+TEST(MoeSchedule, ChangesNoBitOfSimtOrSwappedProducts) {
   expect_same_bits(layer_with("sorted/simt-32x64x1-s2-p2x1/mma-64x16x1-s3-p2x1-swap"),
                    {{.interleave = false, .sequence = kEveryOperation},
                     {.interleave = true, .sequence = {kGlobalLoadA, kSharedLoadB}}});

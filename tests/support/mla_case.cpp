@@ -58,7 +58,6 @@ std::vector<std::byte> pack_key(std::span<double> features, int latent, bool pow
     std::memcpy(&bytes[bytes.size() - size_of(dtype)], &bits, size_of(dtype));
     return decode(dtype, bits);
   };
-  const auto in_bf16 = [](double value) { return decode(DType::bf16, encode(DType::bf16, value)); };
   std::vector<double> scales;
   for (int first = 0; first < latent; first += kScaleBlock) {
     const std::span<double> block = features.subspan(first, kScaleBlock);
@@ -66,7 +65,8 @@ std::vector<std::byte> pack_key(std::span<double> features, int latent, bool pow
     for (const double value : block) largest = std::max(largest, std::abs(value));
     const double least = std::max(largest / 448, 1e-4);
     const double scale = power_of_two ? std::exp2(std::ceil(std::log2(least))) : static_cast<float>(least);
-    for (double& value : block) value = in_bf16(put(DType::e4m3, value / scale) * in_bf16(scale));
+    for (double& value : block)
+      value = round_to(DType::bf16, put(DType::e4m3, value / scale) * round_to(DType::bf16, scale));
     scales.push_back(scale);
   }
   for (const double scale : scales) put(DType::f32, scale);
@@ -97,7 +97,7 @@ MlaTrial::MlaTrial(MlaCase spec)
   draw_queries();
   draw_keys();
   sink_values_ = sinks_.fill([&] { return std::normal_distribution<double>(4, 4)(random_); });
-  device_scale_.fill([&] { return spec_.heads % 8 == 0 ? kCacheScale : kQueryScale; });
+  device_scale_.fill([&] { return spec_.device_scale == DeviceScale::of_cache ? kCacheScale : kQueryScale; });
 }
 
 void MlaTrial::draw_pages() {
@@ -193,7 +193,7 @@ MlaDecode MlaTrial::operation() const {
                       .q_scale = kQueryScale,
                       .cache_scale = kCacheScale,
                       .splits = spec_.splits};
-  (spec_.heads % 8 == 0 ? operation.cache_scale : operation.q_scale) =
+  (spec_.device_scale == DeviceScale::of_cache ? operation.cache_scale : operation.q_scale) =
       Scalar::on_device(static_cast<const float*>(device_scale_.view().data));
   if (spec_.format == CacheFormat::packed) operation.cache.dtype = DType::e4m3;
   (has_lists() ? operation.indices : operation.page_table) = table_.view();

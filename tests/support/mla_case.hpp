@@ -24,6 +24,9 @@ enum class KeyChoice : std::uint8_t {
   counted_lists,  ///< The lengths are given, and entries beyond them name dead slots.
 };
 
+/// Which scale lies in device memory. The other is given on the host.
+enum class DeviceScale : std::uint8_t { of_cache, of_queries };
+
 struct MlaCase {
   std::vector<int> lengths = {200, 1, 77};
   int queries = 1, heads = 16, kv_heads = 1, latent = 512, rope = 64, page = 64;
@@ -31,6 +34,7 @@ struct MlaCase {
   std::optional<DType> out = {};
   CacheFormat format = CacheFormat::plain;
   KeyChoice choice = KeyChoice::pages;
+  DeviceScale device_scale = DeviceScale::of_cache;
   bool causal = true, has_sinks = false;
   /// Otherwise every slot that no row sees is NaN.
   bool dead_is_zero = false;
