@@ -57,6 +57,7 @@ TEST_F(Dual, CustomCodeReplacesTheActivation) {
   call.custom.code = "gate * up";
   EXPECT_EQ(analyzed().problem.activation, Activation::none);
   EXPECT_THAT(refusal(call.clamp, Clamp{}), HasSubstr("clamp in its code"));
+  EXPECT_THAT(refusal(call.activation, Activation::gelu), HasSubstr("apply it in the code"));
 }
 
 TEST_F(Dual, BadArgumentsAreNamed) {

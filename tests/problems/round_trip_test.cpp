@@ -126,7 +126,7 @@ class RandomCalls {
       if (coin()) half->out = like_out(real(), n_);
     }
     call.custom = custom();
-    call.activation = activation();
+    if (call.custom.code.empty()) call.activation = activation();
     if (call.activation == Activation::silu && call.custom.code.empty() && coin()) call.clamp = Clamp{};
     call.round_products = coin();
     return call;

@@ -83,6 +83,11 @@ void check_dual(const GemmKey& problem) {
   if (problem.clamps && problem.custom.text != Digest{}) {
     refuse("clamp is given with a custom epilogue, which replaces the activation; clamp in its code");
   }
+  // silu is the default, so it may not have been asked for.
+  if (problem.custom.text != Digest{} && problem.activation != Activation::silu &&
+      problem.activation != Activation::none) {
+    refuse("an activation is given with a custom epilogue, which replaces it; apply it in the code");
+  }
   if (problem.clamps && problem.activation != Activation::silu) {
     refuse("clamp is given, but goes only with the activation silu");
   }
