@@ -69,8 +69,7 @@ class Worker {
 
   void queue_work() {
     const Launch launch{stream_.get()};
-    std::rotate(jobs_.begin(), jobs_.begin() + dice_.between(0, static_cast<int>(jobs_.size()) - 1),
-                jobs_.end());
+    std::ranges::rotate(jobs_, jobs_.begin() + dice_.between(0, static_cast<int>(jobs_.size()) - 1));
     for (Job& job : jobs_) {
       if (dice_.one_in(2)) {
         job.run(launch);

@@ -13,6 +13,7 @@ struct StoreCost {
   double alone, crowded;
 };
 
+// NOLINTBEGIN(modernize-use-std-numbers): a fitted value may lie near any constant.
 struct Calibration {
   // A stage of the Hopper kernel.
   double tensor_scale = 0.838;        ///< Of the tensor cores' time at the sustained clock.
@@ -136,6 +137,7 @@ struct Calibration {
   double group_table_us = 0.533;
   double first_stage_per_line = 2.13;
 };
+// NOLINTEND(modernize-use-std-numbers)
 
 inline constexpr Calibration kCalibration;
 
