@@ -1,4 +1,7 @@
 // Which kernels prewarm() picks, and what it reports.
+#include <condition_variable>
+#include <mutex>
+
 #include "prewarm/fixture.hpp"
 #include "support/backend.hpp"
 
@@ -142,6 +145,23 @@ TEST_F(Prewarm, ChecksThenCompilesThenFindsEverythingCached) {
     EXPECT_EQ(std::tuple(warm.compiled, warm.cached, warm.driver_version),
               std::tuple(0U, 2U, cold.driver_version));
   }
+}
+
+TEST_F(Prewarm, CompilesInParallel) {
+  std::mutex mutex;
+  std::condition_variable changed;
+  int compiles = 0;
+  settings.log = LogLevel::info;
+  // Each compile is held at its end until the other has got there too.
+  settings.log_callback = [&](LogLevel, std::string_view message) {
+    if (!message.starts_with("compiled")) return;
+    std::unique_lock lock(mutex);
+    ++compiles;
+    changed.notify_all();
+    EXPECT_TRUE(changed.wait_for(lock, std::chrono::minutes(1), [&] { return compiles == 2; }));
+  };
+  run(two_kernels, {.jobs = 2});
+  EXPECT_EQ(compiles, 2);
 }
 
 TEST_F(Prewarm, ReportsKernelsThatTheCacheCouldNotKeep) {
