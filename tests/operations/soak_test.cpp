@@ -69,7 +69,9 @@ class Worker {
 
   void queue_work() {
     const Launch launch{stream_.get()};
-    std::ranges::rotate(jobs_, jobs_.begin() + dice_.between(0, static_cast<int>(jobs_.size()) - 1));
+    const auto first = jobs_.begin() + dice_.between(0, static_cast<int>(jobs_.size()) - 1);
+    // NOLINTNEXTLINE(modernize-use-ranges): Clang 14 cannot compile the subrange that it returns.
+    std::rotate(jobs_.begin(), first, jobs_.end());
     for (Job& job : jobs_) {
       if (dice_.one_in(2)) {
         job.run(launch);
