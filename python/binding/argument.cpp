@@ -7,8 +7,8 @@ namespace jitgemm::python {
 bool Argument::is_record() const { return PyTuple_Check(value_.ptr()) || PyDict_Check(value_.ptr()); }
 
 bool Argument::is_array() const {
-  return *this && !PyFloat_Check(value_.ptr()) && nb::hasattr(value_, "__dlpack__"_name) &&
-         !nb::isinstance(value_, imported<"numbers", "Real">());
+  return *this && !PyFloat_Check(value_.ptr()) && !PyLong_Check(value_.ptr()) &&
+         nb::hasattr(value_, "__dlpack__"_name) && !nb::isinstance(value_, imported<"numbers", "Real">());
 }
 
 const Argument& Argument::not_none() const {

@@ -49,19 +49,16 @@ class Argument {
   /// For an argument whose default is not what None suggests.
   [[nodiscard]] const Argument& not_none() const;
 
-  /// Whether it is that one of the package's named tuples.
-  template <Letters kRecord>
-  [[nodiscard]] bool is() const {
-    return nb::isinstance(value_, imported<"jitgemm._types", kRecord>());
-  }
-  template <Letters kRecord>
+  /// Refuses anything but None and those of the package's named tuples.
+  template <Letters kRecord, Letters... kOthers>
   void expect() const {
-    if (*this && !is<kRecord>()) refuse_type(std::string("jitgemm.") + kRecord.text);
+    if (*this && !(is<kRecord>() || ... || is<kOthers>()))
+      refuse_type(std::string("jitgemm.") + kRecord.text);
   }
   /// The same for a record whose first member may stand for it.
-  template <Letters kRecord>
+  template <Letters... kRecords>
   void expect_if_record() const {
-    if (is_record()) expect<kRecord>();
+    if (is_record()) expect<kRecords...>();
   }
   /// A member of a record. Those of None are None.
   Argument operator[](nb::handle name) const;
@@ -103,6 +100,10 @@ class Argument {
   template <class T>
   void read_as(T& value, std::string_view wanted) const {
     if (*this && !nb::try_cast(value_, value)) refuse_type(wanted);
+  }
+  template <Letters kRecord>
+  [[nodiscard]] bool is() const {
+    return nb::isinstance(value_, imported<"jitgemm._types", kRecord>());
   }
   [[nodiscard]] bool is_record() const;
   [[nodiscard]] std::size_t place_among(std::initializer_list<std::string_view> words) const;

@@ -38,7 +38,7 @@ void Call::read(const Argument& scalar, Scalar& value) {
 
 void Call::read(const Argument& scale, Scale& value) {
   if (!scale) return;
-  if (!scale.is<"OutputScale">()) scale.expect_if_record<"Scale">();
+  scale.expect_if_record<"Scale", "OutputScale">();
   value = {arrays_.input(scale.main_member("values"_name)), block_of(scale)};
 }
 
