@@ -20,7 +20,7 @@ void check_product_shapes(const CheckedView& a, const CheckedView& b, const Chec
         "a has shape {0} and {1} has shape {2}, so their K is {3} and {4}; a @ b needs a [M, K] and b [K, "
         "N]{5}",
         to_string(a.shape), b.name, to_string(b.shape), a.size(0), b.size(1),
-        a.size(0) == b.size(0) ? ": pass b.transposed(), which in Python is b.T" : "");
+        a.size(0) == b.size(0) ? ": pass b.transposed(), which in Python is b.mT" : "");
   }
   const bool has_columns = b.size(0) == out.size(0) || (is_dual && b.size(0) == 1);
   if (out.size(1) != a.size(1) || !has_columns) {
