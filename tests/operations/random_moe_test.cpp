@@ -80,8 +80,12 @@ TEST_P(RandomMoe, AgreesWithTheReference) {
     MoeCase spec = random_case(dice);
     spec.seed = seed + 1;
     // With only a token or two, an unlucky draw can leave the reference too much doubt.
-    for (int redraws = 0; redraws < kMostRedraws && !MoeTrial(spec).is_decisive(); ++redraws) ++spec.seed;
-    const Problem posed = MoeTrial(spec).problem();
+    std::optional<MoeTrial> drawn(std::in_place, spec);
+    for (int redraws = 0; redraws < kMostRedraws && !drawn->is_decisive(); ++redraws) {
+      ++spec.seed;
+      drawn.emplace(spec);
+    }
+    const Problem posed = drawn->problem();
     SCOPED_TRACE(posed.to_json());
     const auto on_any_plan = [&] {
       const std::vector<Plan> plans = candidates(posed, backend_target(), 10'000, &shared_runtime());
