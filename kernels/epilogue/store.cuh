@@ -164,8 +164,7 @@ class OutputStore {
   }
 
   JITGEMM_DEVICE static std::uint32_t offset_in_strip(std::uint32_t row, std::uint32_t column) {
-    const std::uint32_t byte = column * sizeof(Out);
-    return swizzled_offset(row, byte / kChunkBytes) + byte % kChunkBytes;
+    return swizzled_byte(row, column * sizeof(Out));
   }
 
   JITGEMM_DEVICE void write_with_tma(ptx::SharedAddress buffer, const Place& place) const {

@@ -135,11 +135,9 @@ class ThreadLoader {
   }
 
   [[nodiscard]] JITGEMM_DEVICE ptx::SharedAddress destination(int pass, ptx::SharedAddress tile) const {
-    const std::uint32_t byte = unit_ * kUnitBytes;
     // The swizzle repeats, so whole periods are a constant offset that needs no register.
     const int lines = pass * kLinesPerPass, in_period = lines % kSwizzleLines;
-    return tile + swizzled_offset(line_ + in_period, byte / kChunkBytes) + byte % kChunkBytes +
-           (lines - in_period) * kLineBytes;
+    return tile + swizzled_byte(line_ + in_period, unit_ * kUnitBytes) + (lines - in_period) * kLineBytes;
   }
 
   JITGEMM_DEVICE void copy(int pass, ptx::SharedAddress tile) const {

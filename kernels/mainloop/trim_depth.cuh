@@ -15,9 +15,8 @@ JITGEMM_DEVICE void clear_outside(ptx::SharedAddress tile, std::uint32_t thread,
   for (std::uint32_t index = thread; index < Tile::kBytes / sizeof(Element); index += kThreads) {
     const std::uint32_t line = index / Tile::kLineElements, in_line = index % Tile::kLineElements;
     const int depth = Tile::kDepthIsContiguous ? in_line : line % Tile::kBoxLines;
-    const std::uint32_t byte = in_line * sizeof(Element);
     if (depth < begin || depth >= end)
-      ptx::store_shared(tile + swizzled_offset(line, byte / kChunkBytes) + byte % kChunkBytes, Element{});
+      ptx::store_shared(tile + swizzled_byte(line, in_line * sizeof(Element)), Element{});
   }
 }
 

@@ -3,24 +3,11 @@
 
 #include "mla/key_address.cuh"
 #include "ptx/async_copy.cuh"
+#include "tile/chunk_loader.cuh"
 #include "tile/convert.cuh"
 #include "tile/swizzle.cuh"
 
 namespace jitgemm::kernels {
-
-/// The features from `first` on that make up a `Whole`, or zeros if not `live`.
-template <class Whole, bool kAligned, class T>
-JITGEMM_DEVICE Whole load_features(const T* row, std::int64_t stride, std::uint32_t first, bool live) {
-  if constexpr (kAligned) {
-    return ptx::load_global(reinterpret_cast<const Whole*>(row + first), live);
-  } else {
-    Packet<T, sizeof(Whole) / sizeof(T)> features;
-#pragma unroll
-    for (std::uint32_t i = 0; i < sizeof(Whole) / sizeof(T); ++i)
-      features.values[i] = ptx::load_global(row + (first + i) * stride, live);
-    return std::bit_cast<Whole>(features);
-  }
-}
 
 /// Eight E4m3 as Bf16, times a scale that is rounded to Bf16 first.
 ///
@@ -167,7 +154,7 @@ class KeyLoader {
 
   template <class Whole>
   [[nodiscard]] JITGEMM_DEVICE Whole read(const Key& key, std::uint32_t first, bool live) const {
-    return load_features<Whole, Config::kAligned>(key.features, params_.cache.strides[3], first, live);
+    return load_whole<Whole, Config::kAligned>(key.features, params_.cache.strides[3], first, live);
   }
 
   [[nodiscard]] JITGEMM_DEVICE Held fetch(const Key& key) const {

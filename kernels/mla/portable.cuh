@@ -106,7 +106,7 @@ class PortableAttention {
       for (int slab = 0; slab < kLayout.slabs; ++slab) {
         const std::uint32_t feature =
             slab * kSlabFeatures + warp() * kStep + word / 2 * kCellSize + Scores::lane_column();
-        const auto pair = load_features<Packet<Query, 2>, Config::kAligned>(
+        const auto pair = load_whole<Packet<Query, 2>, Config::kAligned>(
             own.template in<const Query>(params_.q), params_.q.strides[3], feature,
             own.exists && feature < kWidth);
         if constexpr (sizeof(Query) == sizeof(Element)) {

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "params/permute.cuh"
-#include "ptx/global.cuh"
 #include "ptx/thread.cuh"
+#include "tile/chunk_loader.cuh"
 
 namespace jitgemm::kernels {
 
@@ -60,14 +60,8 @@ class PermutedChunks {
   }
 
   [[nodiscard]] JITGEMM_DEVICE Bits load_plain(std::uint32_t chunk) const {
-    if constexpr (Config::kAligned) {
-      return ptx::load_global(reinterpret_cast<Bits*>(plain(chunk)), has(chunk));
-    } else {
-      Elements elements;
-#pragma unroll
-      for (int i = 0; i < kSize; ++i) elements.values[i] = ptx::load_global(plain(chunk, i), has(chunk));
-      return std::bit_cast<Bits>(elements);
-    }
+    return load_whole<Bits, Config::kAligned>(plain(0), params_.plain.column_stride, chunk * kSize,
+                                              has(chunk));
   }
 
   JITGEMM_DEVICE void store_plain(std::uint32_t chunk, const Bits& bits) const {

@@ -1,10 +1,10 @@
 // Quantises the input of a product where quantize() cannot: slot by slot, with each expert's smoothing
-// factors, or in place. A block holds the start of a row in registers, and reads only the rest twice.
+// factors, or in place.
 #pragma once
 
 #include "moe/rows.cuh"
-#include "quant/largest.cuh"
 #include "quant/output.cuh"
+#include "quant/whole_row.cuh"
 
 namespace jitgemm::kernels {
 
@@ -44,7 +44,8 @@ class RowQuantizer {
       return largest;
     }
 
-    [[nodiscard]] JITGEMM_DEVICE float largest(float largest) const {
+    [[nodiscard]] JITGEMM_DEVICE float largest() const {
+      float largest = 0;
 #pragma unroll
       for (int run = 0; run < kRuns; ++run) largest = largest_in_run(run, largest);
       return largest;
@@ -135,18 +136,15 @@ class RowQuantizer {
 
   /// Returns the row's scale.
   [[nodiscard]] JITGEMM_DEVICE float quantize_whole() const {
-    float largest = 0;
-#pragma unroll 1
-    for (std::uint32_t column = kSegmentColumns; column < params_.columns; column += kSegmentColumns)
-      largest = load(column).largest(largest);
-    const Segment held = load_to_store(0);
-    largest = largest_in_block<Config::kThreads>(held.largest(largest));
-    const float scale = scale_for<Out, /*kPowerOfTwo=*/false>(largest, params_.floor),
-                inverse = inverse_of(scale);
-    store(held, inverse);
-#pragma unroll 1
-    for (std::uint32_t column = kSegmentColumns; column < params_.columns; column += kSegmentColumns)
-      store(load_to_store(column), inverse);
+    float scale = 0;
+    quantize_whole_row<Config::kThreads, kSegmentColumns>(
+        params_.columns, [&](std::uint32_t column) { return load(column).largest(); },
+        [&](std::uint32_t column) { return load_to_store(column); },
+        [&](float largest) {
+          scale = scale_for<Out, /*kPowerOfTwo=*/false>(largest, params_.floor);
+          return inverse_of(scale);
+        },
+        [&](const Segment& segment, float inverse) { store(segment, inverse); });
     return scale;
   }
 

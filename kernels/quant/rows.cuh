@@ -1,9 +1,8 @@
-// Quantises with one scale for each row. A block takes a row and holds it in registers; only what does not
-// fit there is read twice.
+// Quantises with one scale for each row. A block takes a row at a time.
 #pragma once
 
-#include "quant/largest.cuh"
 #include "quant/output.cuh"
+#include "quant/whole_row.cuh"
 
 namespace jitgemm::kernels {
 
@@ -18,22 +17,17 @@ class RowSegment {
  public:
   static constexpr int kColumns = Config::kLoads * kStep;
 
-  JITGEMM_DEVICE RowSegment(const QuantizeParams& params, const BatchIndex& batch, std::uint32_t row,
-                            std::uint32_t first_column)
-      : params_(params),
-        batch_(batch),
-        row_(row),
-        column_(first_column + ptx::thread_index() * OwnChunk::kSize),
-        live_(static_cast<int>(params.columns - column_)) {}
-
   template <bool kLastUse>
-  JITGEMM_DEVICE void load() {
-    const MatrixPointer<In> source(params_.in, batch_, row_, column_);
+  JITGEMM_DEVICE static RowSegment load(const QuantizeParams& params, const BatchIndex& batch,
+                                        std::uint32_t row, std::uint32_t first_column) {
+    RowSegment segment(params, batch, row, first_column);
+    const MatrixPointer<In> source(params.in, batch, row, segment.column_);
 #pragma unroll
     for (int i = 0; i < Config::kLoads; ++i) {
-      chunks_[i].template load<In::kAligned, kLastUse>(source.at(0, i * kStep), params_.in.column_stride,
-                                                       live_ - i * kStep);
+      segment.chunks_[i].template load<In::kAligned, kLastUse>(
+          source.at(0, i * kStep), params.in.column_stride, segment.live_ - i * kStep);
     }
+    return segment;
   }
 
   [[nodiscard]] JITGEMM_DEVICE float largest() const {
@@ -55,6 +49,14 @@ class RowSegment {
   }
 
  private:
+  JITGEMM_DEVICE RowSegment(const QuantizeParams& params, const BatchIndex& batch, std::uint32_t row,
+                            std::uint32_t first_column)
+      : params_(params),
+        batch_(batch),
+        row_(row),
+        column_(first_column + ptx::thread_index() * OwnChunk::kSize),
+        live_(static_cast<int>(params.columns - column_)) {}
+
   const QuantizeParams& params_;
   BatchIndex batch_;
   std::uint32_t row_, column_;
@@ -65,24 +67,18 @@ class RowSegment {
 template <class Config>
 JITGEMM_DEVICE void quantize_row(const QuantizeParams& params, const BatchIndex& batch, std::uint32_t row) {
   using Segment = RowSegment<Config>;
-  float largest = 0;
-#pragma unroll 1
-  for (std::uint32_t column = Segment::kColumns; column < params.columns; column += Segment::kColumns) {
-    Segment rest(params, batch, row, column);
-    rest.template load</*kLastUse=*/false>();
-    largest = larger_magnitude(largest, rest.largest());
-  }
-  Segment held(params, batch, row, 0);
-  held.template load<Config::kEvictsInput>();
-  largest = largest_in_block<Config::kThreads>(larger_magnitude(largest, held.largest()));
-  const float inverse = settle_scale<Config>(params, largest, batch, row, 0, ptx::thread_index() == 0);
-  held.store(inverse);
-#pragma unroll 1
-  for (std::uint32_t column = Segment::kColumns; column < params.columns; column += Segment::kColumns) {
-    Segment rest(params, batch, row, column);
-    rest.template load<Config::kEvictsInput>();
-    rest.store(inverse);
-  }
+  quantize_whole_row<Config::kThreads, Segment::kColumns>(
+      params.columns,
+      [&](std::uint32_t column) {
+        return Segment::template load</*kLastUse=*/false>(params, batch, row, column).largest();
+      },
+      [&](std::uint32_t column) {
+        return Segment::template load<Config::kEvictsInput>(params, batch, row, column);
+      },
+      [&](float largest) {
+        return settle_scale<Config>(params, largest, batch, row, 0, ptx::thread_index() == 0);
+      },
+      [](const Segment& segment, float inverse) { segment.store(inverse); });
 }
 
 template <class Config>

@@ -13,13 +13,23 @@ template <class Element>
 constexpr int kChunkElements = kChunkBytes / sizeof(Element);
 
 /// Element by element. Those from `live` on are zero and are not read.
-template <class Element>
-JITGEMM_DEVICE Words<4> gather_chunk(const Element* first, std::int64_t stride, int live) {
-  Packet<Element, kChunkElements<Element>> chunk;
+template <class Whole = Words<4>, class Element>
+JITGEMM_DEVICE Whole gather_chunk(const Element* first, std::int64_t stride, int live) {
+  constexpr int kCount = sizeof(Whole) / sizeof(Element);
+  Packet<Element, kCount> chunk;
 #pragma unroll
-  for (int i = 0; i < kChunkElements<Element>; ++i)
-    chunk.values[i] = ptx::load_global(first + i * stride, i < live);
-  return std::bit_cast<Words<4>>(chunk);
+  for (int i = 0; i < kCount; ++i) chunk.values[i] = ptx::load_global(first + i * stride, i < live);
+  return std::bit_cast<Whole>(chunk);
+}
+
+/// The elements of a line from number `first` on that make up a `Whole`, or zeros if not `live`.
+template <class Whole, bool kAligned, class Element>
+JITGEMM_DEVICE Whole load_whole(const Element* line, std::int64_t stride, std::uint32_t first, bool live) {
+  if constexpr (kAligned) {
+    return ptx::load_global(reinterpret_cast<const Whole*>(line + first), live);
+  } else {
+    return gather_chunk<Whole>(line + first * stride, stride, live ? sizeof(Whole) : 0);
+  }
 }
 
 /// A contiguous chunk at any address, loaded as the two aligned chunks that it straddles. Loading and

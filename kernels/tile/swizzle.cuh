@@ -16,4 +16,8 @@ JITGEMM_DEVICE constexpr std::uint32_t swizzled_offset(std::uint32_t line, std::
   return line * kLineBytes + (chunk ^ (line % kSwizzleLines)) * kChunkBytes;
 }
 
+JITGEMM_DEVICE constexpr std::uint32_t swizzled_byte(std::uint32_t line, std::uint32_t byte) {
+  return swizzled_offset(line, byte / kChunkBytes) + byte % kChunkBytes;
+}
+
 }  // namespace jitgemm::kernels

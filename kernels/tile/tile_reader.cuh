@@ -46,7 +46,7 @@ class TileReader {
         Tile::kDepthIsContiguous ? row : row / Tile::kLineElements * Tile::kBoxLines + in_slab;
     const std::uint32_t byte =
         (Tile::kDepthIsContiguous ? in_slab : row % Tile::kLineElements) * sizeof(typename Tile::Element);
-    return slab + swizzled_offset(line, byte / kChunkBytes) + byte % kChunkBytes;
+    return slab + swizzled_byte(line, byte);
   }
 
   ptx::SharedAddress origin_;
