@@ -17,7 +17,7 @@ class ScaleProducer {
   JITGEMM_DEVICE static void run(const GemmParams& params, const Ring& ring, Queue queue,
                                  ptx::SharedAddress scales, std::uint32_t turn) {
     ScaleProducer producer(ring, scales, turn);
-    ptx::wait_for_previous_kernel();
+    if constexpr (Config::kGrouping != Grouping::none) producer.wait_for_previous_kernel_();
 #pragma unroll 1
     for (HopperScheduler<Config, Queue> scheduler(params, queue); uniform<Config>(scheduler.has_next());) {
       WorkItem item = scheduler.next();
@@ -47,6 +47,7 @@ class ScaleProducer {
 #pragma unroll 1
     for (; block_ < item.blocks; block_ += kWarps) {
       ring_.wait_until_free(cursor_);
+      wait_for_previous_kernel_();
       loader.load(scales_ + cursor_.stage * kSlabs * ScaleTile<Config>::kSlabBytes);
       ring_.publish(cursor_);
       loader.advance(kWarps);
@@ -55,6 +56,7 @@ class ScaleProducer {
     block_ -= item.blocks;
   }
 
+  LateWait wait_for_previous_kernel_;
   Ring ring_;
   ptx::SharedAddress scales_;
   typename Ring::Cursor cursor_;

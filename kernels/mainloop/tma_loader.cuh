@@ -35,6 +35,7 @@ class TmaLoader {
     for (int source = 0; source < kSources; ++source)
       matrices_[source] = place.batch.offset(inputs()[source].steps.along);
     row_ = kIsLeft ? place.row : place.column;
+    first_map_ = maps() + (kMayBeRagged && own_rows() < kLinesPerBlock ? kEdgeMap : 0);
   }
 
   /// What lands in each stage of this tile, from all the sharing blocks.
@@ -104,9 +105,7 @@ class TmaLoader {
 
   JITGEMM_DEVICE static constexpr int source_of(int box) { return box / Part::kBoxesPerSlab % kSources; }
 
-  [[nodiscard]] JITGEMM_DEVICE const CUtensorMap& map_of(int box) const {
-    return maps()[kMayBeRagged && own_rows() < kLinesPerBlock ? kEdgeMap : source_of(box)];
-  }
+  [[nodiscard]] JITGEMM_DEVICE const CUtensorMap& map_of(int box) const { return first_map_[source_of(box)]; }
 
   [[nodiscard]] JITGEMM_DEVICE ptx::BoxOrigin origin_of(std::uint32_t block, int box) const {
     const std::uint32_t depth = block * Tile::kDepth + box / kBoxesPerSlab * Tile::kSlabDepth;
@@ -116,6 +115,7 @@ class TmaLoader {
   }
 
   const GemmParams& params_;
+  const CUtensorMap* first_map_ = nullptr;
   ptx::Eviction eviction_;
   std::uint32_t first_line_;
   std::uint32_t matrices_[kSources] = {}, row_ = 0;

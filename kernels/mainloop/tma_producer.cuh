@@ -20,7 +20,8 @@ JITGEMM_DEVICE void produce_with_tma(const GemmParams& params, const Ring& ring,
   };
 
   prefetch_first_stages<Config>(params, left, right);
-  if constexpr (kGrouped) ptx::wait_for_previous_kernel();  // It says where the groups are.
+  LateWait wait_for_previous_kernel;
+  if constexpr (kGrouped) wait_for_previous_kernel();  // It says where the groups are.
   HopperScheduler<Config, Queue, /*kIsWarp=*/false> scheduler(params, queue, /*leads=*/true);
   // Otherwise the host launches no block without work.
   if (kGrouped && !scheduler.has_next()) return;
@@ -34,17 +35,14 @@ JITGEMM_DEVICE void produce_with_tma(const GemmParams& params, const Ring& ring,
 
   // Weights that the caller has promised to be constant need not wait for the previous kernel.
   typename Ring::Cursor cursor;
-  const std::uint32_t early_blocks = std::min<std::uint32_t>(Config::kStages, item.blocks);
   if constexpr (Config::kConstantWeights) {
+    const std::uint32_t early_blocks = std::min<std::uint32_t>(Config::kStages, item.blocks);
 #pragma unroll 1
     for (std::uint32_t i = 0; i < early_blocks; ++i, cursor.advance()) {
       ring.acquire(cursor, left.stage_bytes() + right.stage_bytes());
       Config::kSwapped ? load_left(item.first_block + i, i) : load_right(item.first_block + i, i);
     }
-  }
-  ptx::wait_for_previous_kernel();
-  ptx::allow_next_kernel();
-  if constexpr (Config::kConstantWeights) {
+    wait_for_previous_kernel();
 #pragma unroll 1
     for (std::uint32_t i = 0; i < early_blocks; ++i, ++item.first_block, --item.blocks)
       Config::kSwapped ? load_right(item.first_block, i) : load_left(item.first_block, i);
@@ -55,6 +53,7 @@ JITGEMM_DEVICE void produce_with_tma(const GemmParams& params, const Ring& ring,
     for (std::uint32_t block = item.first_block; block < item.first_block + item.blocks; ++block) {
       scheduler.count_down(item.first_block + item.blocks - block);
       ring.acquire(cursor, left.stage_bytes() + right.stage_bytes());
+      wait_for_previous_kernel();
       load_left(block, cursor.stage);
       load_right(block, cursor.stage);
       cursor.advance();

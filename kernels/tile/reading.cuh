@@ -5,6 +5,7 @@
 #pragma once
 
 #include "ptx/global.cuh"
+#include "ptx/thread.cuh"
 
 namespace jitgemm::kernels {
 
@@ -14,5 +15,20 @@ template <Reading kReading, class T>
 JITGEMM_DEVICE T read_word(const T* address, bool live = true) {
   return kReading == Reading::guessing ? ptx::peek_global(address, live) : ptx::load_global(address, live);
 }
+
+/// The wait for the previous kernel, for a loop to call just before its loads. Before the loop, the assembler
+/// would move it above the arithmetic that finds the first load, which can as well be done while waiting.
+class LateWait {
+ public:
+  JITGEMM_DEVICE void operator()() {
+    if (has_waited_) return;
+    ptx::wait_for_previous_kernel();
+    ptx::allow_next_kernel();
+    has_waited_ = true;
+  }
+
+ private:
+  bool has_waited_ = false;
+};
 
 }  // namespace jitgemm::kernels
