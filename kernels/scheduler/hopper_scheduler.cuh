@@ -60,10 +60,8 @@ class ClaimingScheduler {
       if (claimed_ == kUnknown) claim();
       queue_.write(turn_, params_.schedule.workers + claimed_);
     }
-    if constexpr (kIsWarp) ptx::sync_warp();
-    tile_ = queue_.read(turn_);
+    if (!kIsWarp || lane_index() == 0) tile_ = queue_.take(turn_);
     if constexpr (kIsWarp) tile_ = ptx::shuffle(tile_, 0);
-    if (!kIsWarp || lane_index() == 0) queue_.release(turn_);
     ++turn_;
   }
 
