@@ -148,18 +148,25 @@ TEST_F(Threads, WithNoContextMakeTheirFirstCallsAtOnceAndCompileEachKernelOnce) 
       sources.insert(kernel.source());
   }
 
-  std::latch start(kThreads);
+  // Driver 580 can deadlock if a thread that has used its per-thread stream ends while others are making
+  // their first calls.
+  std::latch start(kThreads), called(kThreads), checked(1);
   std::vector<std::future<void>> calls;
   calls.reserve(kThreads);
   for (int i = 0; i < kThreads; ++i) {
     calls.push_back(std::async(std::launch::async, [&, i] {
       start.arrive_and_wait();
-      trials[i].run({i < 12 ? streams.at(i).get() : i < 14 ? CU_STREAM_PER_THREAD : nullptr});
+      EXPECT_NO_THROW(trials[i].run({i < 12   ? streams.at(i).get()
+                                     : i < 14 ? CU_STREAM_PER_THREAD
+                                              : nullptr}));
       EXPECT_EQ(current_context(opened), nullptr);
+      called.count_down();
+      checked.wait();
     }));
   }
-  for (std::future<void>& call : calls) call.get();
-  for (const GemmTrial& trial : trials) EXPECT_TRUE(trial.verify());
+  called.wait();
+  for (const GemmTrial& trial : trials) EXPECT_NO_THROW(EXPECT_TRUE(trial.verify()));
+  checked.count_down();
   EXPECT_EQ(runtime.statistics().compiles, sources.size());
   EXPECT_EQ(runtime.statistics().disk_hits, 0U);
 }
