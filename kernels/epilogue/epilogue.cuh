@@ -23,8 +23,9 @@ using PromptStoreFor = std::conditional_t<
     !Config::Out::kAligned && Config::kStagingBuffers == 2 && Config::kDelivery == Delivery::store,
     ShiftingStore<OutputStoreFor<Config, kUseTma>, typename Config::Out>, OutputStoreFor<Config, kUseTma>>;
 
-/// `kWarps` warps share a tile, and each holds `Sums` of it.
-template <class Config, class Sums, int kWarps, class Store>
+/// `kWarps` warps share a tile, and each holds `Sums` of it. While parts of a tile are added up, a lane has
+/// `kChunksAtOnce` loads under way.
+template <class Config, class Sums, int kWarps, class Store, int kChunksAtOnce = 16>
 class Epilogue {
  public:
   using Members = std::conditional_t<Config::kGrouping == Grouping::ids, GroupMembers<Sums, Config::kSwapped>,
@@ -77,8 +78,8 @@ class Epilogue {
     if constexpr (Config::kReduction == Reduction::cluster) {
       return reduce_in_cluster<kClusterSize>(sums, live, warp_, rank_, scratch_);
     } else if constexpr (Config::kReduction == Reduction::workspace) {
-      return live &&
-             reduce_in_workspace<kClusterSize * kWarps>(sums, params_, item, worker_, rank_ * kWarps + warp_);
+      return live && WorkspaceReduction<Sums, kClusterSize * kWarps, kChunksAtOnce>::run(
+                         sums, params_, item, worker_, rank_ * kWarps + warp_);
     } else {
       return live;
     }

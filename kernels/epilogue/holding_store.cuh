@@ -8,8 +8,9 @@
 
 namespace jitgemm::kernels {
 
-/// `Store` is an OutputStore that writes `Values` with the copy engine.
-template <class Store, class Values, int kHeld>
+/// `Store` is an OutputStore that writes `Values` with the copy engine. Each tile has `kFewestStages` or
+/// more.
+template <class Store, class Values, int kHeld, int kFewestStages>
 class HoldingStore : Store {
  public:
   JITGEMM_DEVICE HoldingStore(const GemmParams& params, ptx::SharedAddress buffers)
@@ -17,7 +18,7 @@ class HoldingStore : Store {
 
   template <class Results>
   JITGEMM_DEVICE void store(Results& results, const Place& place) {
-    write_held();
+    if constexpr (kFewestStages <= kStagesUntilFree) write_held();
     Store::template store_all_but<kHeld>(results, place);
 #pragma unroll
     for (int i = 0; i < kHeld; ++i) held_[i] = Store::round_strip(results, kFirstHeld + i);
@@ -26,7 +27,6 @@ class HoldingStore : Store {
 
   /// `stage` counts from the tile's first.
   JITGEMM_DEVICE void before_stage(std::uint32_t stage) {
-    constexpr std::uint32_t kStagesUntilFree = 3;
     if (stage == kStagesUntilFree) write_held();
   }
 
@@ -36,6 +36,7 @@ class HoldingStore : Store {
   }
 
  private:
+  static constexpr int kStagesUntilFree = 3;
   static constexpr int kFirstHeld = Values::kRowBlocks * Store::template kRowStrips<Values> - kHeld;
 
   JITGEMM_DEVICE void write_held() {

@@ -95,8 +95,11 @@ class HopperGemm {
       Config::Out::kAligned && Config::kStagingBuffers > 0 && Config::kDelivery == Delivery::store;
   using Results = typename Sums::template Of<float, Sums::kColumns / Config::kProducts>;
   using PlainStore = PromptStoreFor<Config, kStoresWithTma>;
-  using Store = std::conditional_t<(Config::kHeldStrips > 0),
-                                   HoldingStore<PlainStore, Results, Config::kHeldStrips>, PlainStore>;
+  static constexpr int kFewestStages =
+      Config::kGrouping == Grouping::none ? Config::kDepth / Config::kTileDepth : 0;
+  using Store =
+      std::conditional_t<(Config::kHeldStrips > 0),
+                         HoldingStore<PlainStore, Results, Config::kHeldStrips, kFewestStages>, PlainStore>;
 
   static constexpr bool kMovesRegisters = Config::kConsumers > 1;
   /// For the very largest sums, a lone producing thread makes do with the fewest registers that there can be.
@@ -105,6 +108,8 @@ class HopperGemm {
           ? 24
           : producer_registers(Config::kConsumers, kLoadsByThreads, sizeof(Element));
   static constexpr int kConsumerRegisters = consumer_registers(Config::kConsumers, kProducerRegisters);
+  /// Small tiles are split the most ways, and leave the most registers for loading the parts.
+  static constexpr int kChunksAtOnce = Sums::kValues <= 32 && Config::kConsumers <= 2 ? 32 : 16;
 
   enum NamedBarrier : std::uint32_t {
     kFirstConsumersTurn = 1,
@@ -141,7 +146,7 @@ class HopperGemm {
   /// `warp` counts the consumers' warps.
   JITGEMM_DEVICE static void consume(const GemmParams& params, const FormulaOperand* operands,
                                      const Ring& ring, std::uint32_t warp) {
-    using TileEpilogue = Epilogue<Config, Sums, kWarpsPerTile, Store>;
+    using TileEpilogue = Epilogue<Config, Sums, kWarpsPerTile, Store, kChunksAtOnce>;
     const std::uint32_t consumer = warp / kWarpgroupWarps;
     const std::uint32_t first_row = consumer % kConsumersPerTile * kWgmmaRows;
     const std::uint32_t warp_row = first_row + warp % kWarpgroupWarps * kFragmentRows;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "mainloop/promotion.cuh"
+#include "mainloop/turning_reader.cuh"
 #include "mainloop/wgmma_descriptor.cuh"
 #include "ptx/wgmma.cuh"
 #include "tile/fragment.cuh"
@@ -24,6 +25,7 @@ class WgmmaLoop {
       : pipeline_(pipeline),
         scales_(scales),
         left_offset_(first_row * kLineBytes),
+        warp_row_(warp_row),
         scale_offsets_(Scales::offsets_of(warp_row, 0)) {
     // Once they have been through a shuffle, the compiler keeps them rather than work them out for each
     // stage.
@@ -53,6 +55,8 @@ class WgmmaLoop {
         pipeline_.release(stage);
       } else if constexpr (kPromotes) {
         promote_stage<kRowBlocks>(sums, operands, stage);
+      } else if constexpr (kTurnsLeft) {
+        turn_stage<kRowBlocks>(sums, operands, stage);
       } else {
         // One stage's wgmmas keep running while the next stage's are started.
         start_stage<kRowBlocks>(sums, operands);
@@ -63,7 +67,7 @@ class WgmmaLoop {
       cursor_.advance();
     }
     all_started();
-    if constexpr (kRowBlocks > 0 && !kPromotes) {
+    if constexpr (kRowBlocks > 0 && !kPromotes && !kTurnsLeft) {
       wait_for<0>(sums);
       if (blocks > 0) pipeline_.release(previous);
     }
@@ -71,9 +75,11 @@ class WgmmaLoop {
 
  private:
   static constexpr bool kPromotes = Config::kPieceColumns > 0;
+  static constexpr bool kTurnsLeft = !LeftTile::kDepthIsContiguous && sizeof(typename LeftTile::Element) == 4;
   static constexpr int kWidth = kPromotes ? Config::kPieceColumns : Sums::kColumns;
   using Piece = Fragment<SumOf<typename LeftTile::Element>, 1, kWidth, kWgmmaRows>;
 
+  using Instruction = ptx::Wgmma<typename LeftTile::Element, typename RightTile::Element, kWidth>;
   using Scales = FragmentScales<Config, Sums>;
 
   struct Operands {
@@ -83,8 +89,8 @@ class WgmmaLoop {
 
   template <class Values>
   JITGEMM_DEVICE static void start(Values& values, std::uint64_t left, std::uint64_t right, bool accumulate) {
-    ptx::Wgmma<typename LeftTile::Element, typename RightTile::Element, kWidth>::template start<
-        !LeftTile::kDepthIsContiguous, !RightTile::kDepthIsContiguous>(values, left, right, accumulate);
+    Instruction::template start<!LeftTile::kDepthIsContiguous, !RightTile::kDepthIsContiguous>(
+        values, left, right, accumulate);
   }
 
   /// Waits for all but the `kPending` latest groups of wgmmas, after which `values` may be read.
@@ -111,6 +117,29 @@ class WgmmaLoop {
       }
     }
     ptx::wgmma_commit();
+  }
+
+  /// Left's registers are not free until their wgmmas have ended, so the tensor cores need another warpgroup
+  /// to work for while they are filled again.
+  template <int kRowBlocks>
+  JITGEMM_DEVICE void turn_stage(Sums& sums, const Operands& operands, std::uint32_t stage) const {
+    constexpr int kSteps = LeftTile::kSlabs * kWgmmaStepsPerSlab;
+    const TurningReader<LeftTile> reader(pipeline_.data(stage), warp_row_);
+    Words<4> left[kSteps * kRowBlocks];
+#pragma unroll
+    for (int i = 0; i < kSteps * kRowBlocks; ++i)
+      left[i] = reader.read(i % kRowBlocks * Sums::kBlockStride, i / kRowBlocks);
+    ptx::wgmma_fence();
+#pragma unroll
+    for (int i = 0; i < kSteps * kRowBlocks; ++i) {
+      const int step = i / kRowBlocks;
+      Instruction::template start<false>(
+          sums.values[i % kRowBlocks], left[i],
+          operands.right.at(0, step / kWgmmaStepsPerSlab, step % kWgmmaStepsPerSlab), true);
+    }
+    ptx::wgmma_commit();
+    wait_for<0>(sums);
+    pipeline_.release(stage);
   }
 
   /// Where a piece lies in a stage and in the warp's fragment.
@@ -170,7 +199,7 @@ class WgmmaLoop {
   Pipeline pipeline_;
   typename Pipeline::Cursor cursor_;
   ptx::SharedAddress scales_;
-  std::uint32_t left_offset_;
+  std::uint32_t left_offset_, warp_row_;
   typename Scales::Offsets scale_offsets_;
 };
 

@@ -44,6 +44,7 @@ struct Schedule {
   /// many.
   std::uint32_t shared_tiles;
   Divisor blocks_per_worker, blocks_per_tile;
+  Divisor fan_in;  ///< The most pieces of a shared tile that one warp adds up.
 };
 
 /// A number that is read from `address`, unless that is null.

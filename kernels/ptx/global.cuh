@@ -99,18 +99,19 @@ JITGEMM_DEVICE void store_global(T* address, T value, bool live = true) {
   }
 }
 
-#undef JITGEMM_IF
-
 /// Loads what another block of this kernel wrote, past this SM's own cache.
-JITGEMM_DEVICE Words<4> load_from_other_block(const Words<4>* address) {
-  Words<4> words;
+JITGEMM_DEVICE Words<4> load_from_other_block(const Words<4>* address, bool live = true) {
+  const std::uint32_t p = live;
+  Words<4> words{};
   auto& w = words.values;
-  asm volatile("ld.global.cg.v4.b32 {%0, %1, %2, %3}, [%4];"
-               : "=r"(w[0]), "=r"(w[1]), "=r"(w[2]), "=r"(w[3])
-               : "l"(address)
+  asm volatile(JITGEMM_IF("%5", "ld.global.cg.v4.b32 {%0, %1, %2, %3}, [%4]")
+               : "+r"(w[0]), "+r"(w[1]), "+r"(w[2]), "+r"(w[3])
+               : "l"(address), "r"(p)
                : "memory");
   return words;
 }
+
+#undef JITGEMM_IF
 
 /// Reads a counter. The writes that came before the increments it shows are then visible.
 JITGEMM_DEVICE std::uint32_t read_counter(const std::uint32_t* counter) {

@@ -7,6 +7,7 @@
 #include <gmock/gmock.h>
 
 #include "operations/fixtures.hpp"
+#include "support/sandbox.hpp"
 
 namespace jitgemm::testing {
 namespace {
@@ -109,6 +110,22 @@ INSTANTIATE_TEST_SUITE_P(, HopperStreamK,
                          ::testing::Values("wgmma-128x128x1-p2x1-share", "wgmma-128x128x1-p2x1-c2x1-share"),
                          name_from_config);
 
+// Each tile has dozens of pieces. Its last set is short, and a worker may stand in two tiles.
+TEST(ManyPieces, AreAddedUpInRounds) {
+  const sandbox::Variable whole_gpu("JITGEMM_EMULATOR_TARGET", "sm_90a:132");
+  sandbox::in_fresh_process([] {
+    const bool is_hopper = backend_target().capability() == 90;
+    const char* config = is_hopper ? "wgmma-64x128x1-share" : "mma-64x128x1-s2-p2x2-share";
+    for (const auto& [n, k] : {std::pair{128, 32768}, {120, 30008}, {384, 23000}}) {
+      const GemmCase spec{.m = 50, .n = n, .k = k, .options = {.specialize = Sizes{}, .config = config}};
+      EXPECT_TRUE(is_correct(spec));
+      if (is_hopper) {
+        EXPECT_THAT(plan_of(GemmTrial(spec, Data::integers)).describe(), ::testing::HasSubstr(" rounds"));
+      }
+    }
+  });
+}
+
 using HopperLayouts = OnHopper<const char*>;
 
 TEST_P(HopperLayouts, AreAllRight) {
@@ -129,6 +146,29 @@ TEST_P(HopperLayouts, AreAllRight) {
 
 INSTANTIATE_TEST_SUITE_P(, HopperLayouts,
                          ::testing::Values("wgmma-128x160x1-p2x1-c2x1", "wgmma-128x64x2-t2-c1x2"),
+                         name_from_config);
+
+using TurnedLeft = OnHopper<const char*>;
+
+TEST_P(TurnedLeft, NeedsNoCopyOfTf32AcrossTheDepth) {
+  Options options = pinned(GetParam());
+  options.math = Math::tf32;
+  const Storage& both = std::string_view(GetParam()).ends_with("swap") ? kAlignedRows : kAlignedColumns;
+  const GemmCase spec{.m = 141,
+                      .n = 232,
+                      .k = 201,
+                      .dtype = DType::f32,
+                      .out = DType::f32,
+                      .a = both,
+                      .b = both,
+                      .options = options};
+  EXPECT_TRUE(is_correct(spec));
+  EXPECT_EQ(plan_of(GemmTrial(spec, Data::integers)).kernels().size(), 1U);
+}
+
+INSTANTIATE_TEST_SUITE_P(, TurnedLeft,
+                         ::testing::Values("wgmma-128x256x1-p2x1-c1x2-swap", "wgmma-256x128x1-p2x1",
+                                           "wgmma-192x64x1-p3x1", "wgmma-128x32x2-t2", "wgmma-16x16x4-swap"),
                          name_from_config);
 
 using Hopper = OnHopper<>;

@@ -22,6 +22,8 @@ struct Calibration {
   double stage_latency = 91.2;
   double wgmma_latency = 21.2;
   double tile_latency = 684;
+  double turning_latency = 150;  ///< Where left goes through registers.
+  double turning_per_wgmma = 25;
 
   // Promotion.
   double piece_latency = 138;

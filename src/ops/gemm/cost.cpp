@@ -54,6 +54,12 @@ std::int64_t band_height(const Hardware& hardware, const Design& design, const W
   return ceil_div(work.row_tiles, bands);
 }
 
+/// That any one tile is cut into. Unless the workers' shares divide it, it may begin within one.
+std::int64_t most_pieces(const Workload& work) {
+  return ceil_div(work.depth_blocks, work.blocks_per_worker) +
+         (work.depth_blocks % work.blocks_per_worker != 0 ? 1 : 0);
+}
+
 /// It is timed for the expected groups, and launched with the workers that the largest could keep busy.
 std::optional<Prediction> predict_for_groups(const GemmProblem& problem, const Hardware& hardware,
                                              const Design& design, const Extents& extents, Workload work,
@@ -102,6 +108,7 @@ std::optional<Prediction> predict(const GemmProblem& problem, const Hardware& ha
   if (!config.shares_tiles || work.depth_blocks < 2) return best;
 
   constexpr std::int64_t kMaxPartialSumBytes = std::int64_t{33} << 20;
+  constexpr std::int64_t kFewPieces = 4, kMostRounds = 3;
   // Sharing needs scratch memory, which costs the host time, and SMs that it keeps busy were lending their
   // power to the others. So it must promise more than a little.
   constexpr double kLeastGain = 0.04;
@@ -113,8 +120,13 @@ std::optional<Prediction> predict(const GemmProblem& problem, const Hardware& ha
     work.blocks_per_worker = ceil_div(blocks, workers);
     work.workers = shared_tiles < work.tiles ? workers : ceil_div(blocks, work.blocks_per_worker);
     if (partial_sum_bytes(design, work.workers) > kMaxPartialSumBytes) return;
-    const Estimate shared = estimate(problem, hardware, design, extents, work, calibration);
-    if (shared.total < std::min(best.estimate.total, worth_sharing)) best = {work, shared};
+    const std::int64_t pieces = most_pieces(work);
+    for (work.rounds = 1; work.rounds <= (pieces > kFewPieces ? kMostRounds : 1); ++work.rounds) {
+      work.fan_in = 2;
+      while (std::pow(work.fan_in, work.rounds) < static_cast<double>(pieces)) ++work.fan_in;
+      const Estimate shared = estimate(problem, hardware, design, extents, work, calibration);
+      if (shared.total < std::min(best.estimate.total, worth_sharing)) best = {work, shared};
+    }
   };
   if (work.tiles > limit) {
     try_sharing(work.tiles % limit, limit);

@@ -15,6 +15,7 @@ struct Workload {
   std::int64_t depth_blocks;
   std::int64_t workers, band_height;
   std::int64_t shared_tiles = 0, blocks_per_worker = 1;
+  std::int64_t rounds = 1, fan_in = 2;  ///< Of adding up a shared tile's pieces.
 };
 
 /// In microseconds. The first three overlap; the rest are what they add to that.

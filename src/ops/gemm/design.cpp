@@ -30,12 +30,18 @@ Form transposed(Form form) {
   return form;
 }
 
-/// `is_grouped` says that its tiles may start at any row, which rules out reading along the rows.
-Side make_side(const Form& source, int rows, int sharing_blocks, const Design& design, bool is_grouped) {
+/// Whether a kernel can read an operand that is contiguous along its rows.
+bool can_transpose_side(const Design& design, bool is_left) {
+  if (is_left ? design.groups_rows : design.groups_columns) return false;  // Its tiles may start at any row.
+  // Tensor cores transpose only 16-bit types as they read shared memory. Plain loads manage fp32 too.
+  const bool has_plain_loads = !design.is_hopper() || (is_left && !design.splits_inputs);
+  return design.element_bytes == 2 || (design.element_bytes == 4 && has_plain_loads);
+}
+
+Side make_side(const Form& source, int rows, int sharing_blocks, const Design& design, bool is_left) {
   const Config& config = design.config;
   const int bytes = design.element_bytes;
-  // Tensor cores transpose only 16-bit types as they read shared memory. Plain loads manage fp32 too.
-  const bool can_transpose = !is_grouped && (design.is_hopper() ? bytes == 2 : bytes >= 2);
+  const bool can_transpose = can_transpose_side(design, is_left);
   const bool keeps_columns = source.layout == Layout::column_major && can_transpose;
   // What a copy would be: SIMT is fastest across the depth, and tensor cores do not mind.
   const Layout best = keeps_columns || (config.engine == Engine::simt && can_transpose) ? Layout::column_major
@@ -250,10 +256,10 @@ Design::Design(const GemmProblem& problem, const Hardware& hardware, const Confi
       out_bytes(static_cast<int>(size_of(problem.out.dtype))),
       splits_inputs(is_hopper() && problem.math == Math::tf32x3) {
   const Form b = transposed(problem.products[0].b);
-  left =
-      make_side(config.swapped ? b : problem.a, config.tile_rows, config.cluster_columns, *this, groups_rows);
+  left = make_side(config.swapped ? b : problem.a, config.tile_rows, config.cluster_columns, *this,
+                   /*is_left=*/true);
   right = make_side(config.swapped ? problem.a : b, config.tile_columns, config.cluster_rows, *this,
-                    groups_columns);
+                    /*is_left=*/false);
   (config.swapped ? right : left).gathered_rows = problem.routing.gathered_rows;
   if (problem.is_dual()) second_right = make_second_side(transposed(problem.products[1].b), *this);
   loads_through_registers = !hardware.has_async_copy() || !left.form.aligned || !right.form.aligned;

@@ -53,6 +53,10 @@ struct Design {
     return is_hopper() && out.aligned && staging_buffers > 0 && !adds;
   }
   [[nodiscard]] bool loads_by_threads() const { return left.needs_threads() || right.needs_threads(); }
+  /// kernels/mainloop/turning_reader.cuh explains it.
+  [[nodiscard]] bool turns_left() const {
+    return is_hopper() && element_bytes == 4 && left.form.layout == Layout::column_major;
+  }
   [[nodiscard]] bool packs_any() const { return left.packed || right.packed || second_right.packed; }
   [[nodiscard]] bool packs_weights() const {
     return (config.swapped ? left : right).packed || second_right.packed;

@@ -177,13 +177,21 @@ class Estimator {
     return std::max(multiplying + promoting / pieces, promoting + multiplying / pieces);
   }
 
+  /// The same where its wgmmas wait for left to reach its registers.
+  [[nodiscard]] double turning_chain() const {
+    if (!design_.turns_left()) return 0;
+    return (cost_.tensor_scale * tensor_clocks() + cost_.turning_per_wgmma * wgmmas()) / config_.row_parts +
+           cost_.turning_latency;
+  }
+
   [[nodiscard]] double hopper_arithmetic() const {
     const double shared = cost_.shared_read_scale * shared_read_lines() +
                           cost_.shared_write_scale * (left_.loaded + right_.loaded);
     const double stalls = (problem_.has_block_scales() ? cost_.scaled_stage_stall : 0) + gathering_stall_;
     const double latency = cost_.stage_latency + cost_.wgmma_latency * wgmmas() / config_.row_parts;
     return stages_ * arithmetic_scale_ *
-               overlapped(cost_.tensor_scale * tensor_clocks() + stalls, shared, latency, promotion_chain()) +
+               overlapped(cost_.tensor_scale * tensor_clocks() + stalls, shared, latency, promotion_chain(),
+                          turning_chain()) +
            items_ * cost_.tile_latency;
   }
 
@@ -370,11 +378,12 @@ class Estimator {
              bytes * cost_.cluster_reduction_per_byte * std::max(config_.cluster_splits / live_warps(), 1.0);
     }
     if (work_.shared_tiles == 0) return 0;
-    const double others = std::ceil(real(work_.depth_blocks) / real(work_.blocks_per_worker) - 0.5);
+    const double others = std::min(std::ceil(real(work_.depth_blocks) / real(work_.blocks_per_worker) - 0.5),
+                                   real(work_.fan_in));
     const double clocks =
         cost_.workspace_reduction_latency + bytes * units_per_sm_ * cost_.workspace_spill_per_byte +
         others * (cost_.workspace_gather_per_piece + bytes * cost_.workspace_gather_per_byte);
-    return design_.is_hopper() ? clocks : clocks * cost_.portable_reduction_scale;
+    return real(work_.rounds) * clocks * (design_.is_hopper() ? 1 : cost_.portable_reduction_scale);
   }
 
   [[nodiscard]] double packing_us() const {

@@ -30,7 +30,8 @@ kernels::Schedule make_schedule(const Workload& work) {
           .last_band = narrow(last_band),
           .shared_tiles = narrow(work.shared_tiles),
           .blocks_per_worker = divisor(work.blocks_per_worker),
-          .blocks_per_tile = divisor(work.depth_blocks)};
+          .blocks_per_tile = divisor(work.depth_blocks),
+          .fan_in = divisor(work.fan_in)};
 }
 
 std::string describe_block(const Design& design) {
@@ -119,6 +120,9 @@ std::string GemmPlan::describe() const {
     text += fmt::format(
         "split:     {} tiles are shared out along K, {} of {} blocks to a worker, through the workspace\n",
         work.shared_tiles, work.blocks_per_worker, work.depth_blocks);
+    if (work.rounds > 1)
+      text += fmt::format("           and added up in {} rounds, {} pieces at a time\n", work.rounds,
+                          work.fan_in);
   }
   text += describe_route(config.swapped ? "b" : "a", design_.left, design_);
   text += describe_route(config.swapped ? "a" : "b", design_.right, design_);

@@ -39,6 +39,12 @@ int chunk_registers(const Design& design, const GemmProblem& problem) {
          (design.warps_per_tile * kWarpThreads * kRegisterBytes);
 }
 
+/// For a stage's left, where that goes through registers.
+int turning_registers(const Design& design) {
+  constexpr int kPerRow = kernels::kLineBytes / 4 / kWarpThreads;
+  return design.turns_left() ? design.config.slabs * design.fragment_rows * kPerRow : 0;
+}
+
 /// Portable threads that load and multiply also hold their gathered rows, their expert and its operands.
 int routing_registers(const Design& design, const GemmProblem& problem) {
   const bool is_routed = problem.routing.has_table || problem.routing.picks_experts;
@@ -94,7 +100,8 @@ int standing_registers(const Design& design, const GemmProblem& problem) {
 
 /// What the sums may take, leaving the rest to addresses and to the epilogue.
 int max_thread_sums(const Design& design, const GemmProblem& problem) {
-  const int registers = thread_registers(design) - chunk_registers(design, problem);
+  const int registers =
+      thread_registers(design) - chunk_registers(design, problem) - turning_registers(design);
   const int standing = standing_registers(design, problem);
   const int copies = problem.math == Math::tf32x3 ? 2 : 1;  // Promotion keeps a stage's sums apart.
   if (!design.is_hopper()) return (registers - 64 - std::max(standing - 8, 0)) * 2 / 3 / copies + 1;
@@ -132,8 +139,8 @@ int held_strips(const Design& design, const GemmProblem& problem) {
   if (std::ranges::any_of(formula_operands(problem), is_matrix)) return 0;
   const int strips = design.fragment_rows / kFragmentRows *
                      (design.fragment_columns / design.products * design.out_bytes / kernels::kLineBytes);
-  const int spare =
-      thread_registers(design) - design.thread_sums() - standing_registers(design, problem) - kWorking;
+  const int spare = thread_registers(design) - design.thread_sums() - standing_registers(design, problem) -
+                    turning_registers(design) - kWorking;
   return std::clamp(std::min(strips - design.staging_buffers, spare / kStripRegisters), 0, kMost);
 }
 

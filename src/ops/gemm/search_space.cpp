@@ -17,13 +17,15 @@ class Collector {
   Collector(const GemmProblem& problem, const Hardware& hardware) : problem_(problem), hardware_(hardware) {}
 
   void add(const Config& config) {
-    const Design design(problem_, hardware_, config);
+    const Design design = design_of(config);
     if (design.why_illegal(problem_, hardware_) == nullptr && !copies_experts(design))
       designs.push_back(design);
   }
 
+  [[nodiscard]] Design design_of(const Config& config) const { return {problem_, hardware_, config}; }
+
   [[nodiscard]] bool is_legal(const Config& config) const {
-    return Design(problem_, hardware_, config).why_illegal(problem_, hardware_) == nullptr;
+    return design_of(config).why_illegal(problem_, hardware_) == nullptr;
   }
 
   /// The config as it is, and able to split tiles through the workspace.
@@ -96,19 +98,20 @@ void add_hopper_tile(Collector& collector, const GemmProblem& problem, Config co
 }
 
 /// Unless `stores_lines`, the kernel's output is transposed and goes out element by element. That suits only
-/// a narrow output, which is the point of swapping.
+/// a narrow output, or a left that would have to be copied if it were right.
 void add_hopper(Collector& collector, const GemmProblem& problem, bool swapped, bool stores_lines) {
+  const bool spares_copy = collector.design_of({.swapped = swapped}).turns_left();
   struct Heights {
     Number rows, narrowest, widest, widest_transposed;
   };
   constexpr std::array<Heights, 6> kHeights{{{16, 8, 128, 16},
                                              {32, 8, 128, 64},
-                                             {64, 8, 256, 64},
+                                             {64, 8, 256, 128},
                                              {128, 16, 256, 144},
                                              {192, 128, 192, 0},
                                              {256, 128, 192, 0}}};
   for (const auto& [rows, narrowest, widest, widest_transposed] : kHeights) {
-    const Number last = !stores_lines                 ? widest_transposed
+    const Number last = !stores_lines && !spares_copy ? widest_transposed
                         : problem.out_scale.present() ? Number{256}
                                                       : widest;
     for (Number columns = narrowest; columns <= last; columns += columns < 64 ? 8 : 16) {

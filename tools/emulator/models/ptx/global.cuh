@@ -38,8 +38,9 @@ void store_global(T* address, T value, bool live = true, Place place = here()) {
   if (live) untyped::store_global(address, &value, sizeof(T), place);
 }
 
-inline kernels::Words<4> load_from_other_block(const kernels::Words<4>* address, Place place = here()) {
-  return load_global(address, true, place);
+inline kernels::Words<4> load_from_other_block(const kernels::Words<4>* address, bool live = true,
+                                               Place place = here()) {
+  return load_global(address, live, place);
 }
 
 JITGEMM_MODEL unsigned read_counter(const unsigned* counter, Place place = here());
