@@ -23,8 +23,7 @@ using PromptStoreFor = std::conditional_t<
     !Config::Out::kAligned && Config::kStagingBuffers == 2 && Config::kDelivery == Delivery::store,
     ShiftingStore<OutputStoreFor<Config, kUseTma>, typename Config::Out>, OutputStoreFor<Config, kUseTma>>;
 
-/// `kWarps` warps share a tile, and each holds `Sums` of it. While parts of a tile are added up, a lane has
-/// `kChunksAtOnce` loads under way.
+/// `kWarps` warps share a tile, and each holds `Sums` of it. WorkspaceReduction explains `kChunksAtOnce`.
 template <class Config, class Sums, int kWarps, class Store, int kChunksAtOnce = 16>
 class Epilogue {
  public:

@@ -18,6 +18,7 @@ class HoldingStore : Store {
 
   template <class Results>
   JITGEMM_DEVICE void store(Results& results, const Place& place) {
+    // In a deeper tile before_stage() has written them, and each further copy lengthens the compile.
     if constexpr (kFewestStages <= kStagesUntilFree) write_held();
     Store::template store_all_but<kHeld>(results, place);
 #pragma unroll

@@ -75,20 +75,26 @@ JITGEMM_DEVICE bool reduce_in_cluster(Sums& sums, bool live, std::uint32_t warp,
 }
 
 /// Through the workspace. Of a set of pieces, the last warp to arrive adds them in their order, so nobody
-/// ever waits. One SM would take long to read very many. So a set has Schedule::fan_in at most, and the sets'
-/// totals are the pieces of another round.
+/// ever waits. One SM would take long to read very many. So where adds_in_rounds() allows, a set has
+/// Schedule::fan_in at most, and the sets' totals are the pieces of another round. With a fan-in of 3, the
+/// sets of eight workers are {0, 1, 2}, {3, 4, 5} and {6, 7}, and then {0, 3, 6}: a total takes its first
+/// piece's place.
 ///
-/// A worker has `kWarps` warps, and a lane has registers for `kChunksAtOnce` loads.
+/// A worker has `kWarps` warps. A lane loads as many pieces at once as make `kChunksAtOnce`, or else one.
 template <class Sums, int kWarps, int kChunksAtOnce>
 class WorkspaceReduction {
  public:
   /// `warp` counts within the worker. Returns whether it holds the total.
   JITGEMM_DEVICE static bool run(Sums& sums, const GemmParams& params, const WorkItem& item,
                                  std::uint32_t worker, std::uint32_t warp) {
-    const Divisor& fan_in = params.schedule.fan_in;
     std::uint32_t own = worker - item.first_worker, last = item.pieces - 1;
     // In stream-K a tile's start ends one worker's share, long after the rest has begun the next one's.
     const bool expects_last = own == 0 && last == 1 && item.blocks < params.schedule.blocks_per_worker.value;
+    if constexpr (!adds_in_rounds(Sums::kValues)) {
+      return last == 0 ||
+             WorkspaceReduction(params, item.first_worker, warp, 0, 1, last).join(sums, own, expects_last);
+    }
+    const Divisor& fan_in = params.schedule.fan_in;
 #pragma unroll 1
     for (std::uint32_t stride = 1; last > 0; stride *= fan_in.value) {
       const auto [set, own_in_set] = fan_in.divide(own);
@@ -129,7 +135,7 @@ class WorkspaceReduction {
 
   /// Returns whether this warp was the last, and now holds the set's total.
   JITGEMM_DEVICE bool join(Sums& sums, std::uint32_t own, bool expects_last) const {
-    // No worker stands second in two sets.
+    // No worker stands second in two sets, so that one names the set's counter.
     std::uint32_t* counter = params_.counters + worker_of(1) * kWarps + warp_;
     const bool leader = lane_index() == 0;
 

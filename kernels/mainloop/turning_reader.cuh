@@ -36,6 +36,8 @@ class TurningReader {
 
   JITGEMM_DEVICE static TileReader<Tile> at_half(ptx::SharedAddress tile, std::uint32_t warp_row,
                                                  bool is_second) {
+    // The rows below a low tile are dropped. They repeat its own, since what follows it may still be filling.
+    if constexpr (Tile::kBoxesPerSlab == 1) warp_row %= Tile::kLineElements;
     return {tile, warp_row + lane_index() / kHalfDepth,
             lane_index() % kHalfDepth + (is_second ? kHalfDepth : 0)};
   }

@@ -119,8 +119,8 @@ class WgmmaLoop {
     ptx::wgmma_commit();
   }
 
-  /// Left's registers are not free until their wgmmas have ended, so the tensor cores need another warpgroup
-  /// to work for while they are filled again.
+  /// Left's registers are not free until their wgmmas have ended, so while they are filled again the tensor
+  /// cores stand idle, unless they work for another warpgroup.
   template <int kRowBlocks>
   JITGEMM_DEVICE void turn_stage(Sums& sums, const Operands& operands, std::uint32_t stage) const {
     constexpr int kSteps = LeftTile::kSlabs * kWgmmaStepsPerSlab;

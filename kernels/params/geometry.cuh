@@ -72,6 +72,10 @@ struct PortableLayout {
         total_bytes(scales + teams * stages * stage_scale_bytes) {}
 };
 
+/// Whether a split tile's pieces may be added up in several rounds. Only small tiles are split that many
+/// ways, and larger ones have no registers left for the loop.
+JITGEMM_HOST_DEVICE constexpr bool adds_in_rounds(int thread_sums) { return thread_sums <= 32; }
+
 constexpr int kRegistersPerSm = 65536;
 
 /// What each thread of Hopper's producer keeps if there are several consumers. One that gathers 192 rows

@@ -16,8 +16,9 @@ JITGEMM_DEVICE T read_word(const T* address, bool live = true) {
   return kReading == Reading::guessing ? ptx::peek_global(address, live) : ptx::load_global(address, live);
 }
 
-/// The wait for the previous kernel, for a loop to call just before its loads. Before the loop, the assembler
-/// would move it above the arithmetic that finds the first load, which can as well be done while waiting.
+/// Waits for the previous kernel and lets the next start, the first time that a loop calls it just before its
+/// loads. If the wait stood before the loop, the assembler would move it above the arithmetic that finds the
+/// first load, which can as well be done meanwhile.
 class LateWait {
  public:
   JITGEMM_DEVICE void operator()() {

@@ -115,8 +115,8 @@ TEST(ManyPieces, AreAddedUpInRounds) {
   const sandbox::Variable whole_gpu("JITGEMM_EMULATOR_TARGET", "sm_90a:132");
   sandbox::in_fresh_process([] {
     const bool is_hopper = backend_target().capability() == 90;
-    const char* config = is_hopper ? "wgmma-64x128x1-share" : "mma-64x128x1-s2-p2x2-share";
-    for (const auto& [n, k] : {std::pair{128, 32768}, {120, 30008}, {384, 23000}}) {
+    const char* config = is_hopper ? "wgmma-64x64x1-share" : "mma-64x64x1-s2-p2x2-share";
+    for (const auto& [n, k] : {std::pair{64, 65536}, {56, 60008}, {192, 43000}}) {
       const GemmCase spec{.m = 50, .n = n, .k = k, .options = {.specialize = Sizes{}, .config = config}};
       EXPECT_TRUE(is_correct(spec));
       if (is_hopper) {
@@ -168,7 +168,8 @@ TEST_P(TurnedLeft, NeedsNoCopyOfTf32AcrossTheDepth) {
 
 INSTANTIATE_TEST_SUITE_P(, TurnedLeft,
                          ::testing::Values("wgmma-128x256x1-p2x1-c1x2-swap", "wgmma-256x128x1-p2x1",
-                                           "wgmma-192x64x1-p3x1", "wgmma-128x32x2-t2", "wgmma-16x16x4-swap"),
+                                           "wgmma-192x64x1-p3x1", "wgmma-128x32x2-t2", "wgmma-16x16x4-swap",
+                                           "wgmma-32x8x1-t2"),
                          name_from_config);
 
 using Hopper = OnHopper<>;

@@ -54,7 +54,7 @@ std::int64_t band_height(const Hardware& hardware, const Design& design, const W
   return ceil_div(work.row_tiles, bands);
 }
 
-/// That any one tile is cut into. Unless the workers' shares divide it, it may begin within one.
+/// A tile has one piece more if the workers' shares do not divide it, since it may then begin within one.
 std::int64_t most_pieces(const Workload& work) {
   return ceil_div(work.depth_blocks, work.blocks_per_worker) +
          (work.depth_blocks % work.blocks_per_worker != 0 ? 1 : 0);
@@ -121,7 +121,8 @@ std::optional<Prediction> predict(const GemmProblem& problem, const Hardware& ha
     work.workers = shared_tiles < work.tiles ? workers : ceil_div(blocks, work.blocks_per_worker);
     if (partial_sum_bytes(design, work.workers) > kMaxPartialSumBytes) return;
     const std::int64_t pieces = most_pieces(work);
-    for (work.rounds = 1; work.rounds <= (pieces > kFewPieces ? kMostRounds : 1); ++work.rounds) {
+    const bool has_rounds = pieces > kFewPieces && kernels::adds_in_rounds(design.thread_sums());
+    for (work.rounds = 1; work.rounds <= (has_rounds ? kMostRounds : 1); ++work.rounds) {
       work.fan_in = 2;
       while (std::pow(work.fan_in, work.rounds) < static_cast<double>(pieces)) ++work.fan_in;
       const Estimate shared = estimate(problem, hardware, design, extents, work, calibration);

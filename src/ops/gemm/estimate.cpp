@@ -177,7 +177,7 @@ class Estimator {
     return std::max(multiplying + promoting / pieces, promoting + multiplying / pieces);
   }
 
-  /// The same where its wgmmas wait for left to reach its registers.
+  /// A consumer's own stage, were it alone, where its wgmmas wait for left to reach its registers.
   [[nodiscard]] double turning_chain() const {
     if (!design_.turns_left()) return 0;
     return (cost_.tensor_scale * tensor_clocks() + cost_.turning_per_wgmma * wgmmas()) / config_.row_parts +

@@ -107,7 +107,7 @@ int max_thread_sums(const Design& design, const GemmProblem& problem) {
   if (!design.is_hopper()) return (registers - 64 - std::max(standing - 8, 0)) * 2 / 3 / copies + 1;
 
   const bool is_plain = !design.config.shares_tiles && problem.batch == 1 && !problem.is_grouped &&
-                        design.stores_with_tma() && copies == 1;
+                        design.stores_with_tma() && copies == 1 && !design.turns_left();
   const int most = (registers - (standing > 1 ? 48 + standing : is_plain ? 24 : 40)) / copies;
   // A formula is inlined for each result, so this keeps the compile of a long one to about a second.
   constexpr int kMostResults = 128;
@@ -123,6 +123,13 @@ bool is_leanest_that_quantises(const Design& design, const GemmProblem& problem)
   return problem.out_scale.present() && !design.config.shares_tiles &&
          thread_registers(design) >= kAmpleRegisters &&
          design.thread_sums() == design.products * kFragmentRows * kernels::kScaleBlock / kWarpThreads;
+}
+
+/// The assembler wants a wgmma's sums, and 26 registers beside them, within those that a thread starts with.
+bool can_assemble_wgmma(const Design& design) {
+  constexpr int kReserved = 26;
+  const int columns = design.piece_columns > 0 ? design.piece_columns : design.config.tile_columns;
+  return columns / 2 + kReserved <= kernels::kRegistersPerSm / design.threads;
 }
 
 /// Only consumers that share tile after tile gain by it. A formula's matrices need the registers more.
@@ -155,6 +162,7 @@ void divide_registers(Design& design, const GemmProblem& problem) {
 }
 
 bool fits_registers(const Design& design, const GemmProblem& problem) {
+  if (design.is_hopper() && !can_assemble_wgmma(design)) return false;
   if (is_leanest_that_quantises(design, problem)) return true;  // To spill is better than to refuse the call.
   if (design.piece_columns > 0 &&
       spare_registers(design, problem, design.piece_columns, design.pieces_in_flight) < 0)

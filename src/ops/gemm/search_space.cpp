@@ -100,7 +100,8 @@ void add_hopper_tile(Collector& collector, const GemmProblem& problem, Config co
 /// Unless `stores_lines`, the kernel's output is transposed and goes out element by element. That suits only
 /// a narrow output, or a left that would have to be copied if it were right.
 void add_hopper(Collector& collector, const GemmProblem& problem, bool swapped, bool stores_lines) {
-  const bool spares_copy = collector.design_of({.swapped = swapped}).turns_left();
+  const Design usual = collector.design_of({.swapped = swapped});
+  const bool spares_copy = usual.turns_left() && !usual.left.packed;
   struct Heights {
     Number rows, narrowest, widest, widest_transposed;
   };
