@@ -60,8 +60,13 @@ class ClaimingScheduler {
       if (claimed_ == kUnknown) claim();
       queue_.write(turn_, params_.schedule.workers + claimed_);
     }
-    if (!kIsWarp || lane_index() == 0) tile_ = queue_.take(turn_);
-    if constexpr (kIsWarp) tile_ = ptx::shuffle(tile_, 0);
+    if constexpr (kIsWarp) ptx::sync_warp();
+    tile_ = queue_.read(turn_);
+    if constexpr (kIsWarp) {
+      tile_ = ptx::shuffle(tile_, 0);
+      ptx::sync_warp();  // A shuffle does not order the other lanes' reads before the release.
+    }
+    if (!kIsWarp || lane_index() == 0) queue_.release(turn_);
     ++turn_;
   }
 

@@ -32,16 +32,17 @@ class TileQueue {
       ptx::send(ptx::in_block(entry(turn), rank), tile, ptx::in_block(full_barrier(turn), rank));
   }
 
-  /// One thread of each reader calls it.
-  [[nodiscard]] JITGEMM_DEVICE std::uint32_t take(std::uint32_t turn) const {
+  [[nodiscard]] JITGEMM_DEVICE std::uint32_t read(std::uint32_t turn) const {
     ptx::mbarrier_wait(full_barrier(turn), phase_of(turn));
-    const auto tile = ptx::load_shared<std::uint32_t>(entry(turn));
+    return ptx::load_shared<std::uint32_t>(entry(turn));
+  }
+
+  JITGEMM_DEVICE void release(std::uint32_t turn) const {
     if constexpr (kBlocks == 1) {
       ptx::mbarrier_arrive(empty_barrier(turn));
     } else {
       ptx::mbarrier_arrive(ptx::in_block(empty_barrier(turn), 0));
     }
-    return tile;
   }
 
   /// The writer's block must last until its peers have stopped arriving on its barriers.
