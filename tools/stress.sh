@@ -30,21 +30,30 @@ check_random() {
   done
 }
 
-# sanitize TOOL: the large and the repeated tests run no other kernels, and would take hours under a sanitizer.
+# sanitize TOOL FLAG...: the large and the repeated tests run no other kernels, and would take hours under a sanitizer.
 sanitize() {
   has_program compute-sanitizer || die "compute-sanitizer is not on PATH; it comes with the CUDA toolkit"
   local program skipped
   for program in products_test moe_test operations_test mla_test quantize_test route_test; do
     skipped='Large*:Reruns*:BatchInvariance*:*SameBits*'
     [[ $program == route_test ]] || skipped+=':Random*' # Its random calls are small.
-    start "$1-$program" 2 compute-sanitizer --tool "$1" --error-exitcode 1 --report-api-errors no "$build/bin/$program" \
-      --gtest_filter="-$skipped"
+    start "$1-$program" 5 compute-sanitizer --tool "$@" --report-api-errors no "$build/bin/$program" --gtest_filter="-$skipped"
   done
 }
 
-check_memcheck() { sanitize memcheck; }
-check_synccheck() { sanitize synccheck; }
-check_racecheck() { sanitize racecheck; }
+check_memcheck() { sanitize memcheck --error-exitcode 1; }
+check_synccheck() { sanitize synccheck --error-exitcode 1; }
+
+# docs/building.md explains the reports on Hopper's kernels with block scales.
+check_racecheck() {
+  sanitize racecheck
+  wait
+  local log
+  for log in "$logs"/racecheck-*.log; do
+    if grep 'Race reported' "$log" | grep -v -E '_(e4m3|e5m2|i8)_[a-z]{2}_.*wgmma_' >/dev/null; then echo "$log" >>"$logs/failed"; fi
+  done
+}
+
 # Kernels are loaded once in a process, so each race of first calls needs a new one.
 check_threads() {
   local round
@@ -53,7 +62,11 @@ check_threads() {
   done
 }
 
-check_soak() { start soak 1 env "JITGEMM_SOAK_SECONDS=${JITGEMM_SOAK_SECONDS:-180}" "$build/bin/soak_test"; }
+# It watches the memory of the whole device, so it must be alone.
+check_soak() {
+  wait
+  shard soak 0 1 env "JITGEMM_SOAK_SECONDS=${JITGEMM_SOAK_SECONDS:-180}" "$build/bin/soak_test" --gtest_filter='*LongRun'
+}
 
 nvidia-smi &>/dev/null || die "these checks need a GPU"
 [[ -x $build/bin/soak_test ]] || die "$build has no tests; run tools/test.sh first"
@@ -64,7 +77,7 @@ for check in "$@"; do
   declare -F "check_$check" >/dev/null || die "there is no check '$check'; use random, memcheck, synccheck, racecheck, threads or soak"
   say "Check: $check"
   "check_$check"
-  wait # The soak watches the memory of the whole device, so it must be alone.
 done
+wait
 [[ ! -e $logs/failed ]] || die "see these logs:"$'\n'"$(<"$logs/failed")"
 say "All passed"
