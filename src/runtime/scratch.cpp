@@ -182,7 +182,9 @@ void ScratchLease::borrow(std::size_t workspace_bytes, bool needs_counters) {
   const bool capturing = status == CU_STREAM_CAPTURE_STATUS_ACTIVE;
   if (!capturing) owner.capture = 0;
 
-  if (workspace_bytes > 0 && !capturing && memory.pool != nullptr) {
+  // Driver 580 often deadlocks when a thread ends soon after its per-thread stream has used a pool.
+  const bool has_pool = memory.pool != nullptr && site_.stream != CU_STREAM_PER_THREAD;
+  if (workspace_bytes > 0 && !capturing && has_pool) {
     JITGEMM_CUDA(driver, cuMemAllocFromPoolAsync, &pooled_, workspace_bytes, memory.pool, site_.stream);
     scratch_.workspace = pointer_to<std::byte>(pooled_);
     workspace_bytes = 0;

@@ -22,7 +22,7 @@ struct Calibration {
   double stage_latency = 91.2;
   double wgmma_latency = 21.2;
   double tile_latency = 684;
-  double turning_latency = 150;  ///< Where left goes through registers.
+  double turning_latency = 150;  ///< Where left goes through registers. This and the next are guesses.
   double turning_per_wgmma = 25;
 
   // Promotion.
