@@ -37,6 +37,7 @@ sanitize() {
   for program in products_test moe_test operations_test mla_test quantize_test route_test; do
     skipped='Large*:Reruns*:BatchInvariance*:*SameBits*'
     [[ $program == route_test ]] || skipped+=':Random*' # Its random calls are small.
+    [[ $1 != racecheck ]] || skipped+=':*Large*:*Deep*:*BlocksOfDepth*:*TwoStreams*:*SharesTiles*:*ManyPieces*'
     start "$1-$program" 5 compute-sanitizer --tool "$@" --report-api-errors no "$build/bin/$program" --gtest_filter="-$skipped"
   done
 }

@@ -70,6 +70,7 @@ class Scorer {
   }
 
   JITGEMM_DEVICE void take_queries() {
+    ring_.wait_for_front();  // No keys come, but a barrier's phase must be waited for before the next ends.
 #pragma unroll 4
     for (int step = kHeldSteps; step < kSteps; ++step) {
       ptx::store_matrices(resident_queries() + matrix_offset(step - kHeldSteps),

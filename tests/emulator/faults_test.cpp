@@ -39,6 +39,10 @@ extern "C" __global__ void short_of_arrivals(const __grid_constant__ Params p) {
   if (ptx::thread_index() < 32) ptx::mbarrier_wait(barrier(), 0);
   if (ptx::thread_index() < 64) ptx::barrier_sync(2, 64);
 }
+extern "C" __global__ void skips_a_phase(const __grid_constant__ Params p) {
+  make_barrier(1);
+  if (ptx::thread_index() < 2) ptx::mbarrier_arrive(barrier());
+}
 extern "C" __global__ void counts_differ(const __grid_constant__ Params p) {
   ptx::barrier_sync(1, ptx::thread_index() < 32 ? 64 : 96);
 }
@@ -188,6 +192,10 @@ TEST_F(Faults, ADeadlockSaysWhoWaitsOnWhat) {
       {"deadlock", "threads 0-31: in mbarrier_wait",
        "phase 0 of the mbarrier at shared offset 16384, which lacks 1 of 3 arrivals and 0 bytes",
        "threads 32-63: in barrier_sync", "barrier 2, which has 32 of 64 threads", "threads 64-95: ended"});
+}
+
+TEST_F(Faults, APhaseThatNobodyWaitsFor) {
+  expect_fault({.kernel = "skips_a_phase"}, {"ends phase 1", "nobody has waited for the one before"});
 }
 
 TEST_F(Faults, ThreadsThatDisagreeAboutABarrier) {

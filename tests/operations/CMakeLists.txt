@@ -12,6 +12,11 @@ endfunction()
 jitgemm_add_test(operations_test
   determinism_test.cpp gemm_test.cpp hopper_test.cpp large_test.cpp portable_test.cpp property_test.cpp)
 target_link_libraries(operations_test PRIVATE jitgemm_test_support)
+# The emulator usually has too few SMs to split a tile that many ways.
+add_test(NAME EmulatedTarget.whole_h100 COMMAND operations_test --gtest_filter=Hopper.AddsUpManyPiecesInRounds)
+set_tests_properties(EmulatedTarget.whole_h100 PROPERTIES
+  ENVIRONMENT "JITGEMM_TEST_EMULATOR=1;JITGEMM_EMULATOR_TARGET=sm_90a:132"
+  FAIL_REGULAR_EXPRESSION "Running 0 tests;SKIPPED")
 
 jitgemm_add_test(quantize_test quantize_case.cpp quantize_test.cpp)
 target_link_libraries(quantize_test PRIVATE jitgemm_test_support)

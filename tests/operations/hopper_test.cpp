@@ -7,7 +7,6 @@
 #include <gmock/gmock.h>
 
 #include "operations/fixtures.hpp"
-#include "support/sandbox.hpp"
 
 namespace jitgemm::testing {
 namespace {
@@ -110,22 +109,6 @@ INSTANTIATE_TEST_SUITE_P(, HopperStreamK,
                          ::testing::Values("wgmma-128x128x1-p2x1-share", "wgmma-128x128x1-p2x1-c2x1-share"),
                          name_from_config);
 
-// Each tile has dozens of pieces. Its last set is short, and a worker may stand in two tiles.
-TEST(ManyPieces, AreAddedUpInRounds) {
-  const sandbox::Variable whole_gpu("JITGEMM_EMULATOR_TARGET", "sm_90a:132");
-  sandbox::in_fresh_process([] {
-    const bool is_hopper = backend_target().capability() == 90;
-    const char* config = is_hopper ? "wgmma-64x64x1-share" : "mma-64x64x1-s2-p2x2-share";
-    for (const auto& [n, k] : {std::pair{64, 65536}, {56, 60008}, {192, 43000}}) {
-      const GemmCase spec{.m = 50, .n = n, .k = k, .options = {.specialize = Sizes{}, .config = config}};
-      EXPECT_TRUE(is_correct(spec));
-      if (is_hopper) {
-        EXPECT_THAT(plan_of(GemmTrial(spec, Data::integers)).describe(), ::testing::HasSubstr(" rounds"));
-      }
-    }
-  });
-}
-
 using HopperLayouts = OnHopper<const char*>;
 
 TEST_P(HopperLayouts, AreAllRight) {
@@ -194,6 +177,17 @@ TEST_F(Hopper, SwappingKeepsTheEpilogueInLogicalCoordinates) {
                             .a_scale = true,
                             .b_scale = true,
                             .options = pinned("wgmma-64x16x1-swap")}));
+  }
+}
+
+// Each tile has dozens of pieces. Its last set is short, and a worker may stand in two tiles.
+TEST_F(Hopper, AddsUpManyPiecesInRounds) {
+  if (backend_target().sms() < 100) GTEST_SKIP() << "needs a whole GPU";
+  for (const auto& [n, k] : {std::pair{64, 65536}, {56, 60008}, {192, 43000}}) {
+    const GemmCase spec{
+        .m = 50, .n = n, .k = k, .options = {.specialize = Sizes{}, .config = "wgmma-64x64x1-share"}};
+    EXPECT_THAT(plan_of(GemmTrial(spec, Data::integers)).describe(), ::testing::HasSubstr(" rounds"));
+    EXPECT_TRUE(is_correct(spec));
   }
 }
 

@@ -104,6 +104,7 @@ struct Mbarrier {
   unsigned missing_arrivals = 0;
   std::int64_t missing_bytes = 0;  ///< Negative when they land before they are expected.
   std::uint64_t phase = 0;
+  std::uint64_t awaited_phases = 0;  ///< Those whose end some thread has seen.
   std::vector<Thread*> waiting;
 };
 

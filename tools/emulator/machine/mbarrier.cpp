@@ -34,6 +34,10 @@ void require_room_for_arrival(const Mbarrier& barrier) {
         "bytes",
         barrier.offset - kSharedStart, barrier.arrivals, barrier.missing_bytes);
   }
+  if (barrier.missing_arrivals == 1 && barrier.awaited_phases < barrier.phase) {
+    fault("ends phase {} of the mbarrier at shared offset {}, but nobody has waited for the one before",
+          barrier.phase, barrier.offset - kSharedStart);
+  }
 }
 
 void arrive(Mbarrier& barrier, unsigned expected_bytes) {
@@ -126,6 +130,7 @@ void model::mbarrier_wait(SharedAddress barrier, unsigned parity, Place place) {
           state.missing_bytes);
     });
   }
+  state.awaited_phases = state.phase;
 }
 
 }  // namespace jitgemm::emulator
