@@ -40,8 +40,6 @@ class HopperAttention {
       keep_registers<Config::kSummerRegisters>();
       ValueSummer<Config>(params, ring, warpgroup - 2).run();
     }
-    // Racecheck forgets how a thread's writes were ordered once it has ended, such as the last header.
-    ptx::sync_block();
   }
 
  private:
