@@ -67,7 +67,7 @@ class Worker {
  public:
   Worker(Runtime* runtime, std::uint32_t seed) : dice_(seed), jobs_(mixed_jobs(runtime, seed)) {}
 
-  void queue_work() {
+  void queue_work(bool captures_anew) {
     const Launch launch{stream_.get()};
     const auto first = jobs_.begin() + dice_.between(0, static_cast<int>(jobs_.size()) - 1);
     // NOLINTNEXTLINE(modernize-use-ranges): Clang 14 cannot compile the subrange that it returns.
@@ -77,7 +77,7 @@ class Worker {
         job.run(launch);
         continue;
       }
-      if (job.graph == nullptr || dice_.one_in(2)) {
+      if (job.graph == nullptr || (captures_anew && dice_.one_in(2))) {
         job.graph.reset();
         // The driver lets no thread instantiate a graph while another captures in the global mode.
         job.graph = std::make_unique<Graph>(
@@ -140,6 +140,7 @@ class Soak : public WithColdCache {
   }
 
   std::size_t rounds = 0, compiles = 0, disk_hits = 0;
+  bool captures_anew = true;  ///< Otherwise the graphs that exist are replayed.
 
  private:
   /// Checks wait for the whole device, which no thread may do while another captures. So the threads meet
@@ -147,7 +148,7 @@ class Soak : public WithColdCache {
   void work(Runtime* runtime, std::uint32_t seed) {
     Worker worker(runtime, seed);
     while (gate_.arrive_and_wait(), !is_over_) {
-      EXPECT_NO_THROW(worker.queue_work());
+      EXPECT_NO_THROW(worker.queue_work(captures_anew));
       gate_.arrive_and_wait();
       EXPECT_NO_THROW(worker.check());
       gate_.arrive_and_wait();
@@ -178,19 +179,27 @@ TEST_F(Soak, GivesNoWrongResult) {
 TEST_F(Soak, StaysRightAndDoesNotGrowOverALongRun) {
   const std::string asked = environment("JITGEMM_SOAK_SECONDS");
   if (asked.empty()) GTEST_SKIP() << "needs JITGEMM_SOAK_SECONDS";
-  const auto half = std::chrono::milliseconds(std::stoi(asked) * 500);
-  const auto start = Clock::now();
-  run_until(start + half);
-  const MemoryUse before = MemoryUse::now();
-  run_until(start + 2 * half);
-  const MemoryUse after = MemoryUse::now();
-  std::cout << rounds << " rounds, " << compiles << " compiles and " << disk_hits
-            << " hits on disk. In the second half the heap grew by " << after.host - before.host
-            << " bytes, and device memory by " << after.device - before.device << ".\n";
+  const auto third = std::chrono::milliseconds(std::stoi(asked) * 1000 / 3);
+  const auto growth = [&] {
+    const MemoryUse before = MemoryUse::now();
+    run_until(Clock::now() + third);
+    const MemoryUse after = MemoryUse::now();
+    std::cout << rounds << " rounds, " << compiles << " compiles and " << disk_hits
+              << " hits on disk. The heap grew by " << after.host - before.host
+              << " bytes, and device memory by " << after.device - before.device << ".\n";
+    return MemoryUse{after.host - before.host, after.device - before.device};
+  };
+  run_until(Clock::now() + third);
+  const MemoryUse earlier = growth();
+  // Driver 580 keeps 200 bytes for most graphs that it has launched, even once they are destroyed. So only
+  // the emulator shows what capturing leaves on the heap.
+  captures_anew = on_emulator();
+  const MemoryUse later = growth();
+
   // Scratch memory follows the most calls and graphs that have been alive at once, and the driver takes it in
   // pages of 2 MiB.
-  EXPECT_LE(after.host - before.host, 1 << 20);
-  EXPECT_LE(after.device - before.device, 2 << 20);
+  EXPECT_LE(earlier.device + later.device, 2 << 20);
+  EXPECT_LE(later.host, 1 << 20);
 }
 
 }  // namespace
