@@ -1,11 +1,15 @@
-# jitgemm_test_on(ARCHITECTURE PREFIX PROGRAM PATTERNS...): runs some of a program's tests again, on the emulator
-# posing as another GPU, as the test EmulatedTarget.<PREFIX><ARCHITECTURE>.
+# jitgemm_test_on(ARCHITECTURE PREFIX PROGRAM PATTERNS... [SMS N]): runs some of a program's tests again, on the emulator
+# posing as another GPU, as the test EmulatedTarget.<PREFIX><ARCHITECTURE>. It has 4 SMs, or as many as SMS says.
 function(jitgemm_test_on architecture prefix program)
+  cmake_parse_arguments(given "" SMS "" ${ARGN})
+  if(NOT given_SMS)
+    set(given_SMS 4)
+  endif()
   set(name EmulatedTarget.${prefix}${architecture})
-  list(JOIN ARGN ":" filter)
+  list(JOIN given_UNPARSED_ARGUMENTS ":" filter)
   add_test(NAME ${name} COMMAND ${program} --gtest_filter=${filter})
   set_tests_properties(${name} PROPERTIES
-    ENVIRONMENT "JITGEMM_TEST_EMULATOR=1;JITGEMM_EMULATOR_TARGET=${architecture}:4"
+    ENVIRONMENT "JITGEMM_TEST_EMULATOR=1;JITGEMM_EMULATOR_TARGET=${architecture}:${given_SMS}"
     FAIL_REGULAR_EXPRESSION "Running 0 tests")
 endfunction()
 
@@ -13,10 +17,8 @@ jitgemm_add_test(operations_test
   determinism_test.cpp gemm_test.cpp hopper_test.cpp large_test.cpp portable_test.cpp property_test.cpp)
 target_link_libraries(operations_test PRIVATE jitgemm_test_support)
 # The emulator usually has too few SMs to split a tile that many ways.
-add_test(NAME EmulatedTarget.whole_h100 COMMAND operations_test --gtest_filter=Hopper.AddsUpManyPiecesInRounds)
-set_tests_properties(EmulatedTarget.whole_h100 PROPERTIES
-  ENVIRONMENT "JITGEMM_TEST_EMULATOR=1;JITGEMM_EMULATOR_TARGET=sm_90a:132"
-  FAIL_REGULAR_EXPRESSION "Running 0 tests;SKIPPED")
+jitgemm_test_on(sm_90a whole_ operations_test Hopper.AddsUpManyPiecesInRounds SMS 132)
+set_property(TEST EmulatedTarget.whole_sm_90a APPEND PROPERTY FAIL_REGULAR_EXPRESSION SKIPPED)
 
 jitgemm_add_test(quantize_test quantize_case.cpp quantize_test.cpp)
 target_link_libraries(quantize_test PRIVATE jitgemm_test_support)

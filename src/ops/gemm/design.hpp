@@ -69,6 +69,7 @@ struct Design {
   [[nodiscard]] int tile_depth() const;
   /// The output's columns in a tile, which holds those of each product.
   [[nodiscard]] int out_columns() const { return config.tile_columns / products; }
+  [[nodiscard]] int wgmma_columns() const { return piece_columns > 0 ? piece_columns : config.tile_columns; }
   /// How many consecutive rows a thread holds. kernels::Fragment explains it.
   [[nodiscard]] int row_run() const;
   /// The sums that each thread holds.

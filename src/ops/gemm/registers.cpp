@@ -128,8 +128,7 @@ bool is_leanest_that_quantises(const Design& design, const GemmProblem& problem)
 /// The assembler wants a wgmma's sums, and 26 registers beside them, within those that a thread starts with.
 bool can_assemble_wgmma(const Design& design) {
   constexpr int kReserved = 26;
-  const int columns = design.piece_columns > 0 ? design.piece_columns : design.config.tile_columns;
-  return columns / 2 + kReserved <= kernels::kRegistersPerSm / design.threads;
+  return design.wgmma_columns() / 2 + kReserved <= kernels::kRegistersPerSm / design.threads;
 }
 
 /// Only consumers that share tile after tile gain by it. A formula's matrices need the registers more.

@@ -194,9 +194,8 @@ Program gemm_program(const GemmProblem& family, const Design& design) {
     const auto type = [&](const Side& side) {
       return tf32 ? "tf32" : side.form.dtype == DType::i8 ? "s8" : jitgemm::name_of(side.form.dtype);
     };
-    const int width = design.piece_columns > 0 ? design.piece_columns : config.tile_columns;
-    program.generated.push_back(wgmma_header(
-        std::array{WgmmaShape{type(design.left), type(design.right), width, design.turns_left()}}));
+    program.generated.push_back(wgmma_header(std::array{
+        WgmmaShape{type(design.left), type(design.right), design.wgmma_columns(), design.turns_left()}}));
   }
   return program;
 }
