@@ -199,7 +199,7 @@ TEST_F(Soak, StaysRightAndDoesNotGrowOverALongRun) {
   // Scratch memory follows the most calls and graphs that have been alive at once, and the driver takes it in
   // pages of 2 MiB.
   EXPECT_LE(earlier.device + later.device, 2 << 20);
-  EXPECT_LE(later.host, 1 << 20);
+  EXPECT_LE(later.host + (on_emulator() ? earlier.host : 0), 1 << 20);
 }
 
 }  // namespace
