@@ -1,58 +1,12 @@
 // Multiplies one stage into a warp's fragment with mma.sync, on sm_75 and later.
 #pragma once
 
+#include "mainloop/operand_reader.cuh"
 #include "ptx/math.cuh"
 #include "ptx/mma.cuh"
 #include "tile/fragment.cuh"
-#include "tile/tile_reader.cuh"
 
 namespace jitgemm::kernels {
-
-/// Reads 16 rows by 32 bytes of a tile as four matrices of 8 rows by 16 bytes. An instruction wants left's
-/// with the rows running fastest, and right's with the depth.
-template <class Tile, bool kRowsFastest>
-class MmaOperandReader {
- public:
-  using Element = typename Tile::Element;
-
-  JITGEMM_DEVICE MmaOperandReader(ptx::SharedAddress tile, std::uint32_t warp_row)
-      : reader_(tile, warp_row + own_row(), own_depth()) {}
-
-  [[nodiscard]] JITGEMM_DEVICE Words<4> read(int row, int depth) const {
-    if constexpr (kLoadsMatrices) {
-      return ptx::load_matrices<!Tile::kDepthIsContiguous>(reader_.at(row, depth));
-    } else {
-      Words<4> words;
-#pragma unroll
-      for (int i = 0; i < 4; ++i)
-        words.values[i] = reader_.template load<std::uint32_t>(row + row_of(i), depth + depth_of(i));
-      return words;
-    }
-  }
-
- private:
-  static constexpr int kHalfDepth = kChunkBytes / sizeof(Element);
-  /// ldmatrix transposes only 16-bit values, so transposed tf32 is read word by word.
-  static constexpr bool kLoadsMatrices = Tile::kDepthIsContiguous || sizeof(Element) == 2;
-
-  JITGEMM_DEVICE static constexpr int row_of(int matrix) {
-    return (kRowsFastest ? matrix % 2 : matrix / 2) * kCellSize;
-  }
-  JITGEMM_DEVICE static constexpr int depth_of(int matrix) {
-    return (kRowsFastest ? matrix / 2 : matrix % 2) * kHalfDepth;
-  }
-
-  JITGEMM_DEVICE static std::uint32_t own_row() {
-    if constexpr (!kLoadsMatrices) return lane_index() / 4;
-    return row_of(lane_index() / 8) + (Tile::kDepthIsContiguous ? lane_index() % 8 : 0);
-  }
-  JITGEMM_DEVICE static std::uint32_t own_depth() {
-    if constexpr (!kLoadsMatrices) return lane_index() % 4;
-    return depth_of(lane_index() / 8) + (Tile::kDepthIsContiguous ? 0 : lane_index() % 8);
-  }
-
-  TileReader<Tile> reader_;
-};
 
 /// Before sm_89 fp8 is multiplied as f16, which holds it exactly. Moving the bits of an E4m3 into place
 /// leaves its exponent with the wrong bias, so the f16 is too small by this factor.
@@ -222,8 +176,8 @@ class MmaMultiplier {
     return sums;
   }
 
-  MmaOperandReader<LeftTile, true> left_;
-  MmaOperandReader<RightTile, false> right_;
+  OperandReader<LeftTile, true> left_;
+  OperandReader<RightTile, false> right_;
   int piece_column_;
 };
 

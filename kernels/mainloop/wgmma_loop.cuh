@@ -1,8 +1,8 @@
 // A consumer warpgroup's main loop: multiplies stage after stage into its fragments.
 #pragma once
 
+#include "mainloop/operand_reader.cuh"
 #include "mainloop/promotion.cuh"
-#include "mainloop/turning_reader.cuh"
 #include "mainloop/wgmma_descriptor.cuh"
 #include "ptx/wgmma.cuh"
 #include "tile/fragment.cuh"
@@ -119,16 +119,22 @@ class WgmmaLoop {
     ptx::wgmma_commit();
   }
 
+  /// wgmma transposes only 16-bit operands. But it takes left from registers too, so ordinary loads can turn
+  /// a left of tf32 whose depth is not contiguous, which would otherwise need a copy in global memory.
+  ///
   /// Left's registers are not free until their wgmmas have ended, so while they are filled again the tensor
   /// cores stand idle, unless they work for another warpgroup.
   template <int kRowBlocks>
   JITGEMM_DEVICE void turn_stage(Sums& sums, const Operands& operands, std::uint32_t stage) const {
     constexpr int kSteps = LeftTile::kSlabs * kWgmmaStepsPerSlab;
-    const TurningReader<LeftTile> reader(pipeline_.data(stage), warp_row_);
+    constexpr int kStepDepth = LeftTile::kDepth / kSteps;
+    // The rows below a low tile are dropped. They repeat its own, since what follows it may still be filling.
+    const std::uint32_t row = LeftTile::kBoxesPerSlab == 1 ? warp_row_ % LeftTile::kLineElements : warp_row_;
+    const TurningReader<LeftTile, true> reader(pipeline_.data(stage), row);
     Words<4> left[kSteps * kRowBlocks];
 #pragma unroll
     for (int i = 0; i < kSteps * kRowBlocks; ++i)
-      left[i] = reader.read(i % kRowBlocks * Sums::kBlockStride, i / kRowBlocks);
+      left[i] = reader.read(i % kRowBlocks * Sums::kBlockStride, i / kRowBlocks * kStepDepth);
     ptx::wgmma_fence();
 #pragma unroll
     for (int i = 0; i < kSteps * kRowBlocks; ++i) {

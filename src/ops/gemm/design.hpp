@@ -53,7 +53,7 @@ struct Design {
     return is_hopper() && out.aligned && staging_buffers > 0 && !adds;
   }
   [[nodiscard]] bool loads_by_threads() const { return left.needs_threads() || right.needs_threads(); }
-  /// kernels/mainloop/turning_reader.cuh explains it.
+  /// kernels/mainloop/wgmma_loop.cuh explains it.
   [[nodiscard]] bool turns_left() const {
     return is_hopper() && element_bytes == 4 && left.form.layout == Layout::column_major;
   }
