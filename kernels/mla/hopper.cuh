@@ -40,7 +40,6 @@ class HopperAttention {
       keep_registers<Config::kSummerRegisters>();
       ValueSummer<Config>(params, ring, warpgroup - 2).run();
     }
-    ptx::sync_block();
   }
 
  private:
