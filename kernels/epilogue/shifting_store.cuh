@@ -77,7 +77,7 @@ class ShiftingStore : Store {
 #pragma unroll
       for (int cell = -kSectorBytes / kCellBytes; cell < kCells; ++cell) {
         if (strip * kCells + cell < 0 || strip * kCells + cell >= kEnd) continue;
-        const auto pair = Store::pair_at(values, 2 * block + half, strip * kCells + cell);
+        const auto pair = pair_at<Out>(values, 2 * block + half, strip * kCells + cell);
         ptx::store_shared(start + cell * kCellBytes, pair.values[0]);
         ptx::store_shared(start + cell * kCellBytes + kBytes, pair.values[1]);
       }

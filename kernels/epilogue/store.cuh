@@ -1,31 +1,17 @@
 // The epilogue's last step: rounds a warp's fragment and writes it to the output.
 #pragma once
 
+#include "epilogue/register_store.cuh"
 #include "ptx/global.cuh"
 #include "ptx/shared.cuh"
 #include "ptx/tma.cuh"
 #include "ptx/warp.cuh"
 #include "scheduler/work.cuh"
 #include "tile/accumulate.cuh"
-#include "tile/convert.cuh"
 #include "tile/fragment.cuh"
 #include "tile/swizzle.cuh"
 
 namespace jitgemm::kernels {
-
-/// Stores two neighbours in a row, as far as they are live. `out` and `place` are at the lane's first
-/// element.
-template <class Form>
-JITGEMM_DEVICE void store_pair(const MatrixPointer<Form>& out, const Place& place, int row, int column,
-                               Packet<typename Form::Element, 2> pair) {
-  const bool live = row < place.live_rows && column < place.live_columns;
-  if constexpr (Form::kLayout == Layout::row_major && Form::kAligned) {
-    ptx::store_global(reinterpret_cast<decltype(pair)*>(out.at(row, column)), pair, live);
-  } else {
-    ptx::store_global(out.at(row, column), pair.values[0], live);
-    ptx::store_global(out.at(row, column + 1), pair.values[1], live && column + 1 < place.live_columns);
-  }
-}
 
 /// A lane holds only two neighbours in a row, so storing from registers writes memory in scraps. Given
 /// staging buffers, a warp instead gathers strips of 16 rows by 128 bytes in shared memory and writes whole
@@ -83,7 +69,7 @@ class OutputStore {
     Strip strip;
 #pragma unroll
     for (int i = 0; i < 2 * kStripCells; ++i)
-      strip.cells[i / 2][i % 2] = pair_at(values, top + i % 2, left + i / 2);
+      strip.cells[i / 2][i % 2] = pair_at<Out>(values, top + i % 2, left + i / 2);
     return strip;
   }
 
@@ -103,11 +89,16 @@ class OutputStore {
   template <class Values>
   JITGEMM_DEVICE void store_remainder(Values& values, const Place& place) const {
     constexpr int kStagedCells = kRowStrips<Values> * kStripCells;
-    if constexpr (Form::kLayout == Layout::column_major && Form::kAligned && sizeof(Out) == 2 &&
-                  kDelivery == Delivery::store && Values::kRowRun == 1 && ptx::kCapability >= 75) {
-      store_turned(values, place);
-    } else if constexpr (kStagedCells < Values::kCellColumns) {
-      store_from_registers(values, kStagedCells, place);
+    constexpr bool kMayTrade = Form::kAligned && sizeof(Out) == 2 && kDelivery == Delivery::store;
+    if constexpr (kMayTrade && Form::kLayout == Layout::column_major && Values::kRowRun == 1 &&
+                  ptx::kCapability >= 75) {
+      store_column_sectors<Form>(values, params_.out, place);
+    } else {
+      constexpr bool kTrades = kMayTrade && Form::kLayout == Layout::row_major;
+      constexpr int kTradedEnd = kTrades ? Values::kCellColumns / 2 * 2 : kStagedCells;
+      if constexpr (kStagedCells < kTradedEnd)
+        store_row_sectors<Form>(values, kStagedCells, params_.out, place);
+      if constexpr (kTradedEnd < Values::kCellColumns) store_pairs(values, kTradedEnd, place);
     }
   }
 
@@ -122,11 +113,6 @@ class OutputStore {
   }
 
   [[nodiscard]] JITGEMM_DEVICE ptx::SharedAddress buffers() const { return buffers_; }
-
-  template <class Values>
-  JITGEMM_DEVICE static Pair pair_at(Values& values, int cell_row, int cell_column) {
-    return narrow<Out>(values.at(cell_row, cell_column, 0), values.at(cell_row, cell_column, 1));
-  }
 
   /// Buffers are used in strict rotation, so the next is free once all but the latest stores have read
   /// theirs.
@@ -212,34 +198,9 @@ class OutputStore {
     }
   }
 
-  /// Where the output is contiguous along the rows, a block's 16 make one sector. L2 takes far longer over
-  /// halves of sectors, so the lanes trade values until four side by side hold one.
+  /// For the cells that nothing else can store.
   template <class Values>
-  JITGEMM_DEVICE void store_turned(Values& values, const Place& warp_place) const {
-    const std::uint32_t lane = lane_index();
-    const bool is_lower = lane % 2 == 1;
-    const Place place = warp_place.from(lane % 2 * kCellSize + lane % 4 / 2 * 4, lane / 4);
-    const MatrixPointer<Form> out(params_.out, place.batch, place.row, place.column);
-#pragma unroll
-    for (int cell = 0; cell < Values::kCellColumns; ++cell) {
-#pragma unroll
-      for (int block = 0; block < Values::kRowBlocks; ++block) {
-        const auto turned = [&](int half) {
-          return ptx::transpose_matrix(std::bit_cast<std::uint32_t>(pair_at(values, 2 * block + half, cell)));
-        };
-        const std::uint32_t upper = turned(0), lower = turned(1);
-        const std::uint32_t neighbours = ptx::shuffle(is_lower ? upper : lower, lane ^ 1);
-        const int row = block * Values::kBlockStride, column = cell * kCellSize;
-        ptx::store_global(reinterpret_cast<Words<2>*>(out.at(row, column)),
-                          Words<2>{{is_lower ? neighbours : upper, is_lower ? lower : neighbours}},
-                          row < place.live_rows && column < place.live_columns);
-      }
-    }
-  }
-
-  /// For other outputs that are not row-major, and for the columns that fill no whole strip.
-  template <class Values>
-  JITGEMM_DEVICE void store_from_registers(Values& values, int first_cell, const Place& warp_place) const {
+  JITGEMM_DEVICE void store_pairs(Values& values, int first_cell, const Place& warp_place) const {
     const Place place = warp_place.from(Values::lane_row(), Values::lane_column());
     const MatrixPointer<Form> out(params_.out, place.batch, kScatters ? 0 : place.row, place.column);
 #pragma unroll
@@ -247,7 +208,7 @@ class OutputStore {
 #pragma unroll
       for (int cell_row = 0; cell_row < Values::kCellRows; ++cell_row) {
         const int row = Values::row_of(cell_row), column = cell_column * kCellSize;
-        const Pair pair = pair_at(values, cell_row, cell_column);
+        const Pair pair = pair_at<Out>(values, cell_row, cell_column);
         if constexpr (kDelivery == Delivery::store) {
           store_pair(out, place, row, column, pair);
         } else if constexpr (Form::kAligned) {
