@@ -35,20 +35,21 @@ class TmaLoader {
     for (int source = 0; source < kSources; ++source)
       matrices_[source] = place.batch.offset(inputs()[source].steps.along);
     row_ = kIsLeft ? place.row : place.column;
-    first_map_ = maps() + (kMayBeRagged && own_rows() < kLinesPerBlock ? kEdgeMap : 0);
+    first_map_ = maps() + (kCutsLines && own_rows() < kLinesPerBlock ? kEdgeMap : 0);
   }
 
   /// What lands in each stage of this tile, from all the sharing blocks.
   [[nodiscard]] JITGEMM_DEVICE std::uint32_t stage_bytes() const {
     const int live_rows = std::min(std::max(static_cast<int>(rows() - row_), 0), Tile::kRows);
-    if constexpr (kMayBeRagged) return live_rows * Tile::kSlabs * kLineBytes;
+    if constexpr (kCutsLines) return live_rows * Tile::kSlabs * kLineBytes;
+    if constexpr (kSkipsBoxes) return live_boxes() * kSources * Tile::kSlabs * Part::kBoxBytes;
     return kSources * inputs()->stage_bytes;
   }
 
   JITGEMM_DEVICE void load(std::uint32_t block, ptx::SharedAddress tile, ptx::SharedAddress barrier) const {
-    if (is_past_edge()) return;
 #pragma unroll
     for (int box = 0; box < kBoxes; ++box) {
+      if (is_past_edge(box)) continue;
       const ptx::SharedAddress destination = tile + box * Part::kBoxBytes + first_line_ * kLineBytes;
       if constexpr (kSharingBlocks == 1) {
         ptx::tma_load(destination, map_of(box), origin_of(block, box), barrier, eviction_);
@@ -61,9 +62,10 @@ class TmaLoader {
   }
 
   JITGEMM_DEVICE void prefetch(std::uint32_t block) const {
-    if (is_past_edge()) return;
 #pragma unroll
-    for (int box = 0; box < kBoxes; ++box) ptx::tma_prefetch(map_of(box), origin_of(block, box));
+    for (int box = 0; box < kBoxes; ++box) {
+      if (!is_past_edge(box)) ptx::tma_prefetch(map_of(box), origin_of(block, box));
+    }
   }
 
  private:
@@ -73,11 +75,13 @@ class TmaLoader {
   static constexpr int kSources = kIsLeft ? 1 : Config::kProducts;
   static constexpr int kCompiledRows = kIsLeft ? Config::kRows : Config::kColumns;
   static constexpr int kRowsPerCluster =
-      Tile::kRows * (kIsLeft ? Config::kClusterRows : Config::kClusterColumns);
+      Tile::kRows / kSources * (kIsLeft ? Config::kClusterRows : Config::kClusterColumns);
   static constexpr bool kStopsAtEdge = stops_at_edge(
       Tile::kDepthIsContiguous, kSources, groups_tokens(Config::kGrouping) && kIsLeft != Config::kSwapped);
-  static constexpr bool kMayBeRagged =
-      kStopsAtEdge && (kCompiledRows == kAtRunTime || kCompiledRows % kRowsPerCluster != 0);
+  static constexpr bool kMayBeRagged = kCompiledRows == kAtRunTime || kCompiledRows % kRowsPerCluster != 0;
+  static constexpr bool kCutsLines = kMayBeRagged && kStopsAtEdge;
+  /// Where lines run along the rows, a tile is several boxes side by side, of which some may hold no row.
+  static constexpr bool kSkipsBoxes = kMayBeRagged && !Tile::kDepthIsContiguous;
 
   /// What one source gives to one slab.
   using Part = OperandTile<typename Tile::Form, Tile::kRows / kSources, 1>;
@@ -101,7 +105,15 @@ class TmaLoader {
 
   /// The operand's rows from this block's first line on.
   [[nodiscard]] JITGEMM_DEVICE int own_rows() const { return static_cast<int>(rows() - row_ - first_line_); }
-  [[nodiscard]] JITGEMM_DEVICE bool is_past_edge() const { return kMayBeRagged && own_rows() <= 0; }
+  /// Of those that one source gives to one slab.
+  [[nodiscard]] JITGEMM_DEVICE int live_boxes() const {
+    const std::uint32_t live_rows = rows() - std::min(row_, rows());
+    return std::min<std::uint32_t>((live_rows + Tile::kLineElements - 1) / Tile::kLineElements,
+                                   Part::kBoxesPerSlab);
+  }
+  [[nodiscard]] JITGEMM_DEVICE bool is_past_edge(int box) const {
+    return (kCutsLines && own_rows() <= 0) || (kSkipsBoxes && box % Part::kBoxesPerSlab >= live_boxes());
+  }
 
   JITGEMM_DEVICE static constexpr int source_of(int box) { return box / Part::kBoxesPerSlab % kSources; }
 
