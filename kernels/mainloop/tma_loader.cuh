@@ -47,9 +47,7 @@ class TmaLoader {
   }
 
   JITGEMM_DEVICE void load(std::uint32_t block, ptx::SharedAddress tile, ptx::SharedAddress barrier) const {
-#pragma unroll
-    for (int box = 0; box < kBoxes; ++box) {
-      if (is_past_edge(box)) continue;
+    for_live_boxes([&](int box) {
       const ptx::SharedAddress destination = tile + box * Part::kBoxBytes + first_line_ * kLineBytes;
       if constexpr (kSharingBlocks == 1) {
         ptx::tma_load(destination, map_of(box), origin_of(block, box), barrier, eviction_);
@@ -58,14 +56,11 @@ class TmaLoader {
         ptx::tma_load_multicast(destination, map_of(box), origin_of(block, box), barrier, kAllRanks,
                                 eviction_);
       }
-    }
+    });
   }
 
   JITGEMM_DEVICE void prefetch(std::uint32_t block) const {
-#pragma unroll
-    for (int box = 0; box < kBoxes; ++box) {
-      if (!is_past_edge(box)) ptx::tma_prefetch(map_of(box), origin_of(block, box));
-    }
+    for_live_boxes([&](int box) { ptx::tma_prefetch(map_of(box), origin_of(block, box)); });
   }
 
  private:
@@ -105,14 +100,25 @@ class TmaLoader {
 
   /// The operand's rows from this block's first line on.
   [[nodiscard]] JITGEMM_DEVICE int own_rows() const { return static_cast<int>(rows() - row_ - first_line_); }
+
   /// Of those that one source gives to one slab.
   [[nodiscard]] JITGEMM_DEVICE int live_boxes() const {
+    if constexpr (kCutsLines) return own_rows() > 0 ? 1 : 0;
+    if constexpr (!kSkipsBoxes) return Part::kBoxesPerSlab;
     const std::uint32_t live_rows = rows() - std::min(row_, rows());
     return std::min<std::uint32_t>((live_rows + Tile::kLineElements - 1) / Tile::kLineElements,
                                    Part::kBoxesPerSlab);
   }
-  [[nodiscard]] JITGEMM_DEVICE bool is_past_edge(int box) const {
-    return (kCutsLines && own_rows() <= 0) || (kSkipsBoxes && box % Part::kBoxesPerSlab >= live_boxes());
+
+  /// Boxes of the same rows go together, since a branch for each would slow a small tile's producer.
+  template <class Visit>
+  JITGEMM_DEVICE void for_live_boxes(Visit visit) const {
+#pragma unroll
+    for (int first = 0; first < Part::kBoxesPerSlab; ++first) {
+      if (first >= live_boxes()) return;
+#pragma unroll
+      for (int box = first; box < kBoxes; box += Part::kBoxesPerSlab) visit(box);
+    }
   }
 
   JITGEMM_DEVICE static constexpr int source_of(int box) { return box / Part::kBoxesPerSlab % kSources; }
