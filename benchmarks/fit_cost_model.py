@@ -20,9 +20,9 @@ HEADER = ROOT / "src/ops/gemm/calibration.hpp"
 COEFFICIENT = re.compile(r"(?:(?<== )|(?<=\{)|(?<=\d, ))\d[\d.e-]*(?=;|,|\};)")
 PRODUCTS = ("gemm", "grouped_gemm", "dual_gemm")
 #: An error that all of a problem's candidates share changes no choice, so it counts for less.
-SHARED_ERROR_WEIGHT = 0.3
+SHARED_ERROR_WEIGHT = 0.2
 #: What holds a coefficient near its old value where the timings say little of it.
-CHANGE_WEIGHT = 0.1
+CHANGE_WEIGHT = 0.3
 LARGEST_CHANGE = 10
 
 Vector = NDArray[numpy.float64]

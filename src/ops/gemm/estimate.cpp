@@ -107,13 +107,18 @@ class Estimator {
     double dead_last;        ///< In the last tile.
     double used_part;        ///< Of the rows that are multiplied.
     double straddle_clocks;  ///< For each, if the operand has no padding of its own.
+    double bordering_part;   ///< Of the cache's lines that a tile reads: those that the next tile reads too.
   };
 
   [[nodiscard]] Lines lines_of(const Side& side, std::int64_t rows, int tile_rows, std::int64_t tiles) const {
     const double loaded = design_.loaded_rows(side, rows);
     const double used_part = real(rows) / real(tiles * tile_rows);
     const bool across = side.form.layout == Layout::column_major;
-    const double live = across ? loaded : used_part * tile_rows;
+    const int line_rows = kLineBytes / design_.element_bytes;
+    // Across the depth, a box is loaded whole or not at all.
+    const double live =
+        across ? loaded * std::min(real(round_up(rows, line_rows)) / real(tiles * tile_rows), 1.0)
+               : used_part * tile_rows;
     const double dead_last =
         across || side.stops_at_edge ? 0 : loaded - std::max(real(rows - (tiles - 1) * tile_rows), 0.0);
     const std::int64_t pitch =
@@ -123,9 +128,13 @@ class Estimator {
     const auto straddling = [&](int unit) {
       return start % unit != 0 ? 1 : 1 - real(std::gcd(pitch, unit)) / unit;
     };
-    return {config_.slabs * loaded, config_.slabs * live, config_.slabs * dead_last, used_part,
-            cost_.straddle_clocks * straddling(kLineBytes) +
-                cost_.split_sector_clocks * straddling(kSectorBytes)};
+    return {
+        config_.slabs * loaded,
+        config_.slabs * live,
+        config_.slabs * dead_last,
+        used_part,
+        cost_.straddle_clocks * straddling(kLineBytes) + cost_.split_sector_clocks * straddling(kSectorBytes),
+        start > 0 ? straddling(kLineBytes) * line_rows / loaded : 0};
   }
 
   /// What lies past a group's end is loaded like any other rows, but consumers skip whole blocks of it.
@@ -240,8 +249,10 @@ class Estimator {
     const double issuing =
         stages_ * slots +
         items_ * (cost_.tile_slots + (is_mma ? 0 : design_.thread_sums() * cost_.hand_over_slots));
-    return overlapped(issuing * (warps + (is_mma ? cost_.lone_warp_stall : cost_.lone_simt_stall)),
-                      issuing + stages_ * waiting);
+    return overlapped(
+        issuing * (warps + (is_mma ? cost_.lone_warp_stall
+                                   : cost_.lone_simt_stall + cost_.few_sums_stall / design_.thread_sums())),
+        issuing + stages_ * waiting);
   }
 
   /// The lines of a stage that its block asks L2 for.
@@ -300,9 +311,14 @@ class Estimator {
     return (overlapped(l2, port, latency) + scales) * (problem_.groups_rows() ? group_loading_scale() : 1);
   }
 
-  /// Workers that share tiles unevenly are all at different depths, so none of their requests merge.
+  /// Workers that share tiles unevenly are all at different depths.
+  [[nodiscard]] bool is_out_of_step() const {
+    return work_.shared_tiles > 0 && work_.depth_blocks % work_.blocks_per_worker != 0;
+  }
+
+  /// None of their requests merge.
   [[nodiscard]] double out_of_step_loading() const {
-    if (work_.shared_tiles == 0 || work_.depth_blocks % work_.blocks_per_worker == 0) return 0;
+    if (!is_out_of_step()) return 0;
     const double whole_stages = stages_ - real(work_.blocks_per_worker);
     return real(work_.blocks_per_worker) * units_per_sm_ * hardware_.used_part * fetched_lines() *
                cost_.unmerged_clocks_per_line +
@@ -314,6 +330,13 @@ class Estimator {
   }
   [[nodiscard]] double right_bytes() const {
     return real(extents_.columns) * real(extents_.depth) * design_.element_bytes * design_.products;
+  }
+
+  /// A line on the border of two tiles has left L2 by the time that a worker out of step wants it.
+  [[nodiscard]] double straddled_bytes() const {
+    if (!is_out_of_step()) return 0;
+    return (left_bytes() * left_.bordering_part + right_bytes() * right_.bordering_part) *
+           real(extents_.batch) * real(work_.shared_tiles) / real(work_.tiles);
   }
 
   [[nodiscard]] double memory_us() const {
@@ -335,7 +358,8 @@ class Estimator {
         cost_.write_scale +
         (ragged ? cost_.partial_write_scale * kLineBytes / std::max(row_bytes, kLineBytes / 2) : 0);
     return (reads * (cost_.read_scale + cost_.short_line_scale / config_.slabs) +
-            rereads * cost_.reread_scale + crossing * cost_.crossing_scale + writes * write_scale) /
+            rereads * cost_.reread_scale + crossing * cost_.crossing_scale +
+            straddled_bytes() * cost_.straddled_read_scale + writes * write_scale) /
            hardware_.memory_bytes_per_us;
   }
 
@@ -380,23 +404,29 @@ class Estimator {
     if (work_.shared_tiles == 0) return 0;
     const double others = std::min(std::ceil(real(work_.depth_blocks) / real(work_.blocks_per_worker) - 0.5),
                                    real(work_.fan_in));
+    if (!design_.is_hopper()) {
+      return real(work_.rounds) * (cost_.portable_reduction_latency +
+                                   others * design_.thread_sums() * cost_.portable_reduction_per_sum);
+    }
     const double clocks =
-        cost_.workspace_reduction_latency + bytes * units_per_sm_ * cost_.workspace_spill_per_byte +
+        cost_.workspace_reduction_latency + bytes * cost_.workspace_spill_per_byte +
         others * (cost_.workspace_gather_per_piece + bytes * cost_.workspace_gather_per_byte);
-    return real(work_.rounds) * clocks * (design_.is_hopper() ? 1 : cost_.portable_reduction_scale);
+    return real(work_.rounds) * clocks;
   }
 
   [[nodiscard]] double packing_us() const {
     if (!design_.packs_any()) return 0;
-    const auto traffic = [&](const Side& side, double bytes) {
-      return side.packed ? 2 * bytes *
-                               (side.source.layout == side.form.layout ? cost_.pack_copy_scale
-                                                                       : cost_.pack_gather_scale)
-                         : 0;
+    const auto traffic = [&](const Side& side, std::int64_t rows, std::int64_t matrices) {
+      if (!side.packed) return 0.0;
+      const double lines = real(side.form.layout == Layout::column_major ? extents_.depth : rows);
+      const double bytes =
+          real(rows) * real(extents_.depth) * design_.element_bytes + lines * cost_.pack_line_bytes;
+      return 2 * bytes * real(matrices) *
+             (side.source.layout == side.form.layout ? cost_.pack_copy_scale : cost_.pack_gather_scale);
     };
-    const double each_right = right_bytes() / design_.products * real(extents_.right_matrices);
-    return cost_.pack_us + (traffic(design_.left, left_bytes() * real(extents_.left_matrices)) +
-                            traffic(design_.right, each_right) + traffic(design_.second_right, each_right)) /
+    return cost_.pack_us + (traffic(design_.left, extents_.rows, extents_.left_matrices) +
+                            traffic(design_.right, extents_.columns, extents_.right_matrices) +
+                            traffic(design_.second_right, extents_.columns, extents_.right_matrices)) /
                                hardware_.memory_bytes_per_us;
   }
 
