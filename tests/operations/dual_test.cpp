@@ -160,6 +160,14 @@ TEST(DualGemm, DoesNothingForAnEmptyOutput) {
   EXPECT_TRUE(is_right({.n = 0, .dual = DualCase{}}));
 }
 
+TEST(DualGemm, LoadsNoTransposedWeightsForAClustersEmptyTile) {
+  if (backend_target().capability() != 90) GTEST_SKIP() << "needs sm_90a";
+  for (const int n : {128, 136, 320}) {
+    EXPECT_TRUE(
+        is_right({.n = n, .b = kAlignedRows, .dual = DualCase{}, .options = pinned("wgmma-64x256x1-c1x2")}));
+  }
+}
+
 class DualSplit : public ::testing::TestWithParam<const char*> {};
 
 TEST_P(DualSplit, CombinesOnlyWholeSumsAndGivesTheSameBitsEachTime) {

@@ -42,6 +42,34 @@ INSTANTIATE_TEST_SUITE_P(, EdgeBoxes,
                                            "wgmma-64x64x1-c2x1-swap"),
                          name_from_config);
 
+using SkippedBoxes = OnHopper<const char*>;
+
+// Transposed operands end before, at and after each box of a tile, and a cluster's last tile may be empty.
+TEST_P(SkippedBoxes, HoldNoLiveRow) {
+  Options options = pinned(GetParam());
+  for (const auto& [m, n] : {std::pair{8, 328}, {64, 128}, {72, 56}, {128, 160}, {136, 64}, {264, 200}}) {
+    options.specialize = Sizes{.m = m % 64 == 0, .n = m % 64 == 0};
+    EXPECT_TRUE(
+        is_correct({.m = m, .n = n, .k = 136, .a = kAlignedColumns, .b = kAlignedRows, .options = options}));
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(, SkippedBoxes,
+                         ::testing::Values("wgmma-128x160x1-p2x1-c1x2", "wgmma-128x128x2-t2-c2x1-swap"),
+                         name_from_config);
+
+using LastColumns = OnHopper<const char*>;
+
+// Past a tile's whole strips lie an even or an odd number of cells, and the output ends at each of them.
+TEST_P(LastColumns, AreStoredWholeAndNoFurther) {
+  Options options = pinned(GetParam());
+  options.specialize = Sizes{};
+  for (int n = 64; n <= 128; n += 8) EXPECT_TRUE(is_correct({.m = 75, .n = n, .k = 8, .options = options}));
+}
+
+INSTANTIATE_TEST_SUITE_P(, LastColumns, ::testing::Values("wgmma-128x112x1-t2", "wgmma-64x104x1"),
+                         name_from_config);
+
 using UnalignedRows = OnHopper<const char*>;
 
 // An odd pitch starts the rows at every place within a sector. They end within a chunk, a strip and a tile.

@@ -191,7 +191,7 @@ TEST_F(Soak, StaysRightAndDoesNotGrowOverALongRun) {
   };
   run_until(Clock::now() + third);
   const MemoryUse earlier = growth();
-  // Driver 580 keeps 200 bytes for most graphs that it has launched, even once they are destroyed. So only
+  // Driver 580 never frees 208 bytes for each launched graph that holds a user object. So only
   // the emulator shows what capturing leaves on the heap.
   captures_anew = on_emulator();
   const MemoryUse later = growth();
