@@ -9,6 +9,12 @@
 
 namespace jitgemm::ops {
 
+/// What is wrong with a problem that no kernel can be launched for.
+inline const char* too_many_tiles(bool is_pinned) {
+  return is_pinned ? "has more tiles than its config can take; leave the config to the library"
+                   : "has more tiles than one launch can take; split the call";
+}
+
 /// Refuses a number that was cast to a public enum, but lies past its last enumerator.
 template <class Enum>
 void check_enum(const char* name, Enum value, Enum last) {

@@ -157,6 +157,10 @@ TEST(Plan, PastWhatOneLaunchCanTakeIsRefused) {
     EXPECT_THAT(error_of(ErrorCode::unsupported, [&] { return plan_for(json); }),
                 HasSubstr("split the call"));
   }
+  EXPECT_THAT(
+      error_of(ErrorCode::unsupported,
+               [] { return plan_for(R"({"m": 4096, "n": 4096, "k": 4096, "config": "wgmma-64x64x1-k2"})"); }),
+      HasSubstr("leave the config to the library"));
   EXPECT_THAT(refusal_of([] { return plan_for(R"({"m": 2147483647, "n": 1, "k": 2147483647})"); }),
               HasSubstr("no memory can hold"));
 }

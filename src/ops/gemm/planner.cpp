@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "base/error.hpp"
+#include "ops/checks.hpp"
 #include "ops/empty_plan.hpp"
 #include "ops/gemm/menu.hpp"
 #include "ops/gemm/plan.hpp"
@@ -41,8 +42,7 @@ std::vector<std::unique_ptr<Plan>> rank(const GemmProblem& problem, const Hardwa
       ranking.emplace_back(*prediction, &design);
   }
   if (ranking.empty()) {
-    fail(ErrorCode::unsupported, "{} has more tiles than {} can take; split the call", to_json(problem),
-         problem.config.is_pinned() ? "its config" : "one launch");
+    fail(ErrorCode::unsupported, "{} {}", to_json(problem), too_many_tiles(problem.config.is_pinned()));
   }
   std::ranges::stable_sort(ranking, {}, [](const auto& entry) { return entry.first.estimate.total; });
   std::vector<std::unique_ptr<Plan>> plans;

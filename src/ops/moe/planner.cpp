@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "base/error.hpp"
+#include "ops/checks.hpp"
 #include "ops/empty_plan.hpp"
 #include "ops/gemm/source.hpp"
 #include "ops/moe/plan.hpp"
@@ -65,8 +66,7 @@ Plans rank(const MoeProblem& problem, const Hardware& hardware, std::span<const 
     for (std::size_t i = 0; i < own.size(); ++i) (i == 0 ? plans : others).push_back(std::move(own[i]));
   }
   if (plans.empty()) {
-    fail(ErrorCode::unsupported, "{} has more tiles than {} can take; split the call", to_json(problem),
-         problem.config.is_pinned() ? "its config" : "one launch");
+    fail(ErrorCode::unsupported, "{} {}", to_json(problem), too_many_tiles(problem.config.is_pinned()));
   }
   std::ranges::stable_sort(others, {}, &Plan::predicted_microseconds);
   for (std::size_t i = 0; i < others.size() && plans.size() < count; ++i)
