@@ -254,5 +254,17 @@ INSTANTIATE_TEST_SUITE_P(Mla, Kernels,
                                             ::testing::ValuesIn(kAttention)),
                          name_from_family);
 
+constexpr std::array kWholeLayers{
+    Family{
+        "moe",
+        R"("op": "fused_moe", "tokens": [1, 512], "experts": 8, "topk": 2, "hidden": 4096, "inter": 1024)"},
+    Family{"mla", R"("op": "mla_decode", "batch": 64, "heads": 16, "length": 4096)"},
+};
+
+INSTANTIATE_TEST_SUITE_P(Newer, Kernels,
+                         ::testing::Combine(::testing::Values("l40s", "b200", "rtx5090"),
+                                            ::testing::ValuesIn(kWholeLayers)),
+                         name_from_family);
+
 }  // namespace
 }  // namespace jitgemm::testing
