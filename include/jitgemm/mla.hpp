@@ -41,7 +41,7 @@ struct MlaDecode {
   /// What the stored values of `q` and of `cache` are multiplied by.
   Scalar q_scale = 1;
   Scalar cache_scale = 1;
-  /// Cuts each sequence into this many pieces, or fewer if it is short. With 0 the device cuts wherever keeps
+  /// Cuts each sequence into this many pieces, or fewer if it is short. With 0 the device cuts so as to keep
   /// the SMs equally busy, or under Options::batch_invariant nowhere.
   int splits = 0;
 };
