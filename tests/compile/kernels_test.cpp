@@ -258,6 +258,9 @@ constexpr std::array kWholeLayers{
     Family{
         "moe",
         R"("op": "fused_moe", "tokens": [1, 512], "experts": 8, "topk": 2, "hidden": 4096, "inter": 1024)"},
+    Family{"fp8_moe",
+           R"("op": "fused_moe", "tokens": 512, "experts": 8, "topk": 2, "hidden": 4096, "inter": 1024,
+                         "dtype": "e4m3", "scaling": "block")"},
     Family{"mla", R"("op": "mla_decode", "batch": 64, "heads": 16, "length": 4096)"},
 };
 

@@ -263,6 +263,8 @@ Design::Design(const GemmProblem& problem, const Hardware& hardware, const Confi
   (config.swapped ? right : left).gathered_rows = problem.routing.gathered_rows;
   if (problem.is_dual()) second_right = make_second_side(transposed(problem.products[1].b), *this);
   loads_through_registers = !hardware.has_async_copy() || !left.form.aligned || !right.form.aligned;
+  assembler_widens =
+      config.engine == Engine::mma && is_fp8(problem.a.dtype) && hardware.capability / 10 == 10;
   stage_bytes = config.slabs * (left.slab_bytes + right.slab_bytes);
   fragment_columns = config.tile_columns / config.column_parts;
   if (is_hopper()) {

@@ -87,6 +87,8 @@ struct Design {
   /// Whether packing turns each fp32 into two tf32 parts, which doubles the kernel's depth.
   bool splits_inputs;
   bool loads_through_registers;  ///< Whether a portable kernel must, for want of cp.async or of alignment.
+  /// sm_100 has no mma.sync for fp8, so its assembler keeps each operand as f16 too.
+  bool assembler_widens;
   int warps_per_tile;
   int fragment_rows, fragment_columns;  ///< Of one warp.
   int threads;

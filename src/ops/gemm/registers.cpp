@@ -51,6 +51,12 @@ int routing_registers(const Design& design, const GemmProblem& problem) {
   return is_routed && !design.is_hopper() ? 16 : 0;
 }
 
+/// The assembler widens the operands of several pieces ahead, which makes a wide fragment spill.
+int widening_registers(const Design& design) {
+  constexpr int kWidestThatFits = 32, kRegisters = 88;
+  return design.assembler_widens && design.fragment_columns > kWidestThatFits ? kRegisters : 0;
+}
+
 /// What is left in the main loop beside the totals, the pieces and their scales.
 int spare_registers(const Design& design, const GemmProblem& problem, int piece_columns,
                     int pieces_in_flight) {
@@ -62,7 +68,7 @@ int spare_registers(const Design& design, const GemmProblem& problem, int piece_
   const int scales = run == 0 ? 0 : scaled_columns / std::max(run, 4);
   // Addresses and counters, and without wgmma also two steps' worth of operands.
   const int portable = 72 + (piece_rows + piece_columns) / 2 + (design.config.shares_tiles ? 24 : 0) +
-                       (design.loads_through_registers ? 24 : 0);
+                       (design.loads_through_registers ? 24 : 0) + widening_registers(design);
   const int working = design.is_hopper() ? (design.loads_by_threads() ? 24 : 32) : portable;
   return thread_registers(design) - design.thread_sums() -
          pieces_in_flight * piece_rows * piece_columns / kWarpThreads - scales - working -
